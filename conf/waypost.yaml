@@ -1,0 +1,119 @@
+# Waypost's configuration. Every key is optional, and the values shown are the defaults, except on
+# lines that are commented out. Unknown keys are errors.
+#
+# Any key can be set from the environment: WAYPOST_STORE__URL is store.url. Durations have a unit
+# (500ms, 30s, 5m, 24h, 90d). Relative paths start at the working directory.
+#
+# SIGHUP reloads the sites, trusted_proxies, codes and links. The other keys need a restart.
+
+# Where visitors connect.
+listen: 127.0.0.1:8080
+# Threads that serve visitors. By default, as many as the cores that the process may use.
+# threads: 4
+
+# The site named "default", which also takes requests for unknown hosts.
+#
+# What short URLs begin with. By default, the address in `listen`.
+# public_url: https://example.com
+# Its other host names, so that a target on one of them is known to lead back to it.
+hosts: []
+# The existing web site, which gets every request that is not a link. Without one, the site is a
+# dedicated short domain.
+upstreams: []
+# upstreams: [http://127.0.0.1:3000]
+# /go/ keeps links under one path. Codes are relative to it.
+link_prefix: /
+
+# Further sites by name, each with its own links and the four keys above.
+sites: {}
+#   short: { public_url: "https://exa.mp", hosts: [www.exa.mp] }
+
+# Load balancers and CDNs whose X-Forwarded-* and Forwarded headers are passed on. Anyone else's
+# are replaced.
+trusted_proxies: []
+
+# The admin API, /healthz, /readyz and /metrics.
+admin:
+  listen: 127.0.0.1:8081
+
+store:
+  # sqlite://relative/path, sqlite:///absolute/path, or postgres://user:password@host/database
+  url: sqlite://data/waypost.db
+  # Postgres standbys, which take lookups off the primary.
+  replicas: []
+  # For writes and reports. Lookups use up to 4 more for each server, and the change feed 1.
+  connections: 6
+  # The longest wait for a connection, a lock or a statement.
+  timeout: 5s
+
+# A cache between memory and the store that nodes share. By default there is none.
+# redis:
+#   url: redis://127.0.0.1:6379
+#   # Certificate authorities to trust in place of the system's.
+#   ca_file: redis-ca.pem
+#   # Every key begins with this, and has a TTL.
+#   prefix: "waypost:"
+#   ttl: 24h
+#   # Past this, a lookup goes to the store.
+#   timeout: 100ms
+
+cache:
+  # For links in memory. A link takes about 100 bytes more than its target.
+  memory_mb: 256
+  # The most that the set of all codes may take, at under 2 bytes a link.
+  filter_mb: 256
+  # Whether to read the newest links into memory at start, in the background. By default, only
+  # where the store is SQLite and there is no Redis.
+  # preload: true
+  # How long a visitor waits for Redis and the store together.
+  lookup_timeout: 500ms
+
+clicks:
+  # How often each part of the click log is folded into rows for each link. Longer is cheaper for a
+  # busy node, and makes counts slower to read. Counts are exact either way.
+  fold_every: 5m
+
+# Generated codes.
+codes:
+  # random, or counter: the shortest codes that are left, in an order that cannot be guessed.
+  scheme: random
+  # From 4 to 32. By default 7 for random, and 4 to begin with for counter.
+  # length: 7
+  # base62, or print: lower case, without 0, o, 1 and l.
+  alphabet: base62
+
+links:
+  # Schemes that targets may have besides http, https, mailto, tel and sms.
+  schemes: []
+  # Paths that no code may take without override_site, nor anything under them. In front of a site,
+  # api, admin, login, robots.txt and .well-known are reserved as well.
+  reserved: []
+  # Whether shortening the same target again gives the same link, unless the request says otherwise.
+  reuse: false
+  # For links that are given no expiry, imported ones included. By default they never expire.
+  # default_lifetime: 90d
+  # No link may expire later than this after its creation.
+  # max_lifetime: 1year
+
+# By default nothing that a user made is ever removed.
+retention:
+  # How long after its expiry a link is removed. Its code stays taken.
+  # expired_links: 1year
+  # Who changed what. Nodes follow it too: one that is cut off for longer starts with empty memory.
+  # history: 1year
+  # Hourly click counts. Totals stay.
+  # statistics: 2years
+  idempotency_keys: 24h
+  sweep_every: 1m
+
+limits:
+  # A request's line and headers, and how long they may take to arrive.
+  head_kb: 64
+  head_timeout: 15s
+  # How long a visitor's connection may be silent. Keep it above your load balancer's.
+  idle_timeout: 75s
+  upstream_connect_timeout: 5s
+  # How long the site may be silent, before an answer or within one.
+  upstream_timeout: 5m
+  # How long a stop waits for running requests.
+  drain_timeout: 20s

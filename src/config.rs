@@ -1,0 +1,153 @@
+//! YAML and environment into checked settings. `conf/waypost.yaml` documents every key.
+
+mod load;
+mod sections;
+mod sites;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use serde::Deserialize;
+
+pub(crate) use sections::*;
+pub(crate) use sites::{BaseUrl, SiteSettings, local_url};
+
+/// Everything that can be configured, checked.
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    #[serde(deserialize_with = "load::address")]
+    pub(crate) listen: SocketAddr,
+    pub(crate) threads: Option<NonZeroUsize>,
+    pub(crate) public_url: Option<BaseUrl>,
+    #[serde(deserialize_with = "load::list")]
+    pub(crate) hosts: Vec<sites::HostName>,
+    #[serde(deserialize_with = "load::list")]
+    pub(crate) upstreams: Vec<BaseUrl>,
+    pub(crate) link_prefix: sites::LinkPrefix,
+    pub(crate) sites: BTreeMap<String, SiteSettings>,
+    #[serde(deserialize_with = "load::list")]
+    pub(crate) trusted_proxies: Vec<Network>,
+    pub(crate) admin: AdminSettings,
+    pub(crate) store: StoreSettings,
+    pub(crate) redis: Option<RedisSettings>,
+    pub(crate) cache: CacheSettings,
+    pub(crate) clicks: ClickSettings,
+    pub(crate) codes: CodeSettings,
+    pub(crate) links: LinkSettings,
+    pub(crate) retention: RetentionSettings,
+    pub(crate) limits: LimitSettings,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            listen: SocketAddr::from(([127, 0, 0, 1], 8080)),
+            threads: None,
+            public_url: None,
+            hosts: Vec::new(),
+            upstreams: Vec::new(),
+            link_prefix: sites::LinkPrefix::default(),
+            sites: BTreeMap::new(),
+            trusted_proxies: Vec::new(),
+            admin: AdminSettings::default(),
+            store: StoreSettings::default(),
+            redis: None,
+            cache: CacheSettings::default(),
+            clicks: ClickSettings::default(),
+            codes: CodeSettings::default(),
+            links: LinkSettings::default(),
+            retention: RetentionSettings::default(),
+            limits: LimitSettings::default(),
+        }
+    }
+}
+
+impl Settings {
+    /// Reads a YAML file, if there is one, and then the `WAYPOST_*` variables over it.
+    pub fn load(file: Option<&Path>) -> Result<Self, ConfigError> {
+        let text = match file {
+            Some(file) => std::fs::read_to_string(file).map_err(|error| ConfigError::one(file.display(), error))?,
+            None => String::new(),
+        };
+        let variables =
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        load::settings(&text, variables)
+    }
+
+    /// Reads YAML text alone, for a proxy that keeps it inside its own configuration.
+    pub fn from_yaml(text: &str) -> Result<Self, ConfigError> {
+        load::settings(text, std::iter::empty())
+    }
+
+    /// The sections that differ from `other`'s, of those that a reload cannot change.
+    pub(crate) fn keys_that_need_a_restart(&self, other: &Self) -> impl Iterator<Item = &'static str> {
+        let sections = [
+            ("listen", self.listen == other.listen),
+            ("threads", self.threads == other.threads),
+            ("admin", self.admin == other.admin),
+            ("store", self.store == other.store),
+            ("redis", self.redis == other.redis),
+            ("cache", self.cache == other.cache),
+            ("clicks", self.clicks == other.clicks),
+            ("retention", self.retention == other.retention),
+            ("limits", self.limits == other.limits),
+        ];
+        sections.into_iter().filter(|(_, is_same)| !is_same).map(|(key, _)| key)
+    }
+
+    /// The faults that lie between keys, or that a key's type cannot rule out.
+    fn faults(&self) -> Vec<String> {
+        let mut faults = self.site_faults();
+        let mut require = |holds: bool, fault: &str| {
+            if !holds {
+                faults.push(fault.to_owned());
+            }
+        };
+        require(self.listen != self.admin.listen || self.listen.port() == 0, "admin.listen: must differ from `listen`");
+        require(
+            self.store.replicas.is_empty() || self.store.url.is_postgres(),
+            "store.replicas: only a Postgres store has replicas",
+        );
+        require(
+            self.store.replicas.iter().all(StoreUrl::is_postgres),
+            "store.replicas: each must be a postgres:// URL",
+        );
+        require((4..=32).contains(&self.codes.length()), "codes.length: must be from 4 to 32");
+        require(
+            self.links.max_lifetime.is_none() || self.links.default_lifetime <= self.links.max_lifetime,
+            "links.default_lifetime: must not exceed `links.max_lifetime`",
+        );
+        faults
+    }
+}
+
+/// Every fault of a configuration, each with its key.
+#[derive(thiserror::Error)]
+pub struct ConfigError(Vec<String>);
+
+impl ConfigError {
+    pub(crate) fn one(place: impl fmt::Display, cause: impl fmt::Display) -> Self {
+        Self(vec![format!("{place}: {cause}")])
+    }
+
+    pub(crate) fn faults(&self) -> &[String] {
+        &self.0
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the configuration is faulty:\n  {}", self.0.join("\n  "))
+    }
+}
+
+// A `main` that returns this error prints its `Debug` form.
+impl fmt::Debug for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

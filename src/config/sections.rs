@@ -1,0 +1,252 @@
+//! The sections of the configuration, with their defaults.
+
+use std::net::{IpAddr, SocketAddr};
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use ipnet::IpNet;
+use serde::Deserialize;
+
+use super::load::{address, duration, list, optional_duration};
+use crate::link::{Alphabet, Scheme};
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AdminSettings {
+    #[serde(deserialize_with = "address")]
+    pub listen: SocketAddr,
+}
+
+impl Default for AdminSettings {
+    fn default() -> Self {
+        Self { listen: SocketAddr::from(([127, 0, 0, 1], 8081)) }
+    }
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct StoreSettings {
+    pub url: StoreUrl,
+    #[serde(deserialize_with = "list")]
+    pub replicas: Vec<StoreUrl>,
+    /// For writes and reports. Lookups and the feed have a few more of their own.
+    pub connections: NonZeroU32,
+    /// The longest wait for a connection, a lock or a statement.
+    #[serde(deserialize_with = "duration")]
+    pub timeout: Duration,
+}
+
+impl Default for StoreSettings {
+    fn default() -> Self {
+        Self {
+            url: StoreUrl::Sqlite("data/waypost.db".into()),
+            replicas: Vec::new(),
+            connections: const { NonZeroU32::new(6).expect("not zero") },
+            timeout: Duration::from_secs(5),
+        }
+    }
+}
+
+/// Has no `Debug` or `Display`, because it may hold a password.
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum StoreUrl {
+    Sqlite(PathBuf),
+    Postgres(String),
+}
+
+impl StoreUrl {
+    pub fn is_postgres(&self) -> bool {
+        matches!(self, Self::Postgres(_))
+    }
+}
+
+impl TryFrom<String> for StoreUrl {
+    type Error = &'static str;
+
+    fn try_from(url: String) -> Result<Self, Self::Error> {
+        match url.split_once("://") {
+            Some(("sqlite", path)) if !path.is_empty() && path != ":memory:" => Ok(Self::Sqlite(path.into())),
+            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(url)),
+            _ => Err("expected sqlite://relative/path, sqlite:///absolute/path or postgres://..."),
+        }
+    }
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RedisSettings {
+    pub url: String,
+    /// Certificate authorities to trust in place of the system's.
+    pub ca_file: Option<PathBuf>,
+    pub prefix: String,
+    #[serde(deserialize_with = "duration")]
+    pub ttl: Duration,
+    /// Past this a lookup goes to the store.
+    #[serde(deserialize_with = "duration")]
+    pub timeout: Duration,
+}
+
+impl Default for RedisSettings {
+    fn default() -> Self {
+        Self {
+            url: "redis://127.0.0.1:6379".to_owned(),
+            ca_file: None,
+            prefix: "waypost:".to_owned(),
+            ttl: Duration::from_hours(24),
+            timeout: Duration::from_millis(100),
+        }
+    }
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CacheSettings {
+    pub memory_mb: u32,
+    pub filter_mb: NonZeroU32,
+    /// Unset: only where the store is SQLite and there is no Redis.
+    pub preload: Option<bool>,
+    #[serde(deserialize_with = "duration")]
+    pub lookup_timeout: Duration,
+}
+
+impl Default for CacheSettings {
+    fn default() -> Self {
+        Self {
+            memory_mb: 256,
+            filter_mb: const { NonZeroU32::new(256).expect("not zero") },
+            preload: None,
+            lookup_timeout: Duration::from_millis(500),
+        }
+    }
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ClickSettings {
+    #[serde(deserialize_with = "duration")]
+    pub fold_every: Duration,
+}
+
+impl Default for ClickSettings {
+    fn default() -> Self {
+        Self { fold_every: Duration::from_mins(5) }
+    }
+}
+
+#[derive(Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CodeSettings {
+    pub scheme: CodeScheme,
+    length: Option<usize>,
+    pub alphabet: Alphabet,
+}
+
+impl CodeSettings {
+    /// The length of a random code, or of a counter's first codes.
+    pub fn length(&self) -> usize {
+        self.length.unwrap_or(match self.scheme {
+            CodeScheme::Random => 7,
+            CodeScheme::Counter => 4,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CodeScheme {
+    #[default]
+    Random,
+    Counter,
+}
+
+#[derive(Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LinkSettings {
+    #[serde(deserialize_with = "list")]
+    pub schemes: Vec<Scheme>,
+    #[serde(deserialize_with = "list")]
+    pub reserved: Vec<String>,
+    pub reuse: bool,
+    #[serde(deserialize_with = "optional_duration")]
+    pub default_lifetime: Option<Duration>,
+    #[serde(deserialize_with = "optional_duration")]
+    pub max_lifetime: Option<Duration>,
+}
+
+/// How long things are kept. `None` is for ever.
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RetentionSettings {
+    #[serde(deserialize_with = "optional_duration")]
+    pub expired_links: Option<Duration>,
+    #[serde(deserialize_with = "optional_duration")]
+    pub history: Option<Duration>,
+    #[serde(deserialize_with = "optional_duration")]
+    pub statistics: Option<Duration>,
+    #[serde(deserialize_with = "duration")]
+    pub idempotency_keys: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub sweep_every: Duration,
+}
+
+impl Default for RetentionSettings {
+    fn default() -> Self {
+        Self {
+            expired_links: None,
+            history: None,
+            statistics: None,
+            idempotency_keys: Duration::from_hours(24),
+            sweep_every: Duration::from_mins(1),
+        }
+    }
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LimitSettings {
+    pub head_kb: NonZeroU32,
+    #[serde(deserialize_with = "duration")]
+    pub head_timeout: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub idle_timeout: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub upstream_connect_timeout: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub upstream_timeout: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub drain_timeout: Duration,
+}
+
+impl Default for LimitSettings {
+    fn default() -> Self {
+        Self {
+            head_kb: const { NonZeroU32::new(64).expect("not zero") },
+            head_timeout: Duration::from_secs(15),
+            // Above the 60 s of common load balancers, which must be the side that closes.
+            idle_timeout: Duration::from_secs(75),
+            upstream_connect_timeout: Duration::from_secs(5),
+            upstream_timeout: Duration::from_mins(5),
+            // Below the 30 s after which Kubernetes kills, so that clicks are still saved.
+            drain_timeout: Duration::from_secs(20),
+        }
+    }
+}
+
+/// A CIDR, or one address.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Network(pub IpNet);
+
+impl TryFrom<String> for Network {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        IpNet::from_str(&text)
+            .or_else(|_| IpAddr::from_str(&text).map(IpNet::from))
+            .map(Self)
+            .map_err(|_| format!("`{text}` is not an address or a CIDR such as 10.0.0.0/8"))
+    }
+}
