@@ -1,0 +1,48 @@
+//! Decides when each part of the click log is folded. Nodes share the work by the time of its last fold.
+
+use std::convert::Infallible;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use prometheus::IntGauge;
+
+use crate::metrics::gauge;
+use crate::store::{Outage, PARTS, Result, Store};
+
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+
+static UNFOLDED: LazyLock<IntGauge> =
+    LazyLock::new(|| gauge("waypost_click_log_partitions", "Parts of the click log, of 256, that wait to be folded."));
+
+/// Folds each part about once a `period`, a few at a time, so that the work is even.
+pub async fn keep_folding(store: Store, period: Duration) -> Infallible {
+    let parts_per_look = (PARTS as f64 * LOOK_EVERY.div_duration_f64(period)).ceil() as usize;
+    let mut outage = Outage::of("folding clicks");
+    loop {
+        let look = async {
+            let (parts, now) = (store.unfolded_parts().await?, Timestamp::now());
+            UNFOLDED.set(parts.len() as i64);
+            // A time far ahead comes from a wrong clock, and must not put a fold off.
+            let due = parts.iter().filter(|(_, folded_at)| now.duration_since(*folded_at).unsigned_abs() >= period);
+            for &(part, _) in due.take(parts_per_look).collect::<Vec<_>>() {
+                store.fold_clicks(part).await?;
+            }
+            Ok(())
+        };
+        outage.note(look.await);
+        tokio::time::sleep(LOOK_EVERY).await;
+    }
+}
+
+/// Folds as much of the log as `time` allows, for a reader who sorts by the folded totals.
+pub async fn fold_now(store: &Store, time: Duration) -> Result<()> {
+    let began = Instant::now();
+    for (part, _) in store.unfolded_parts().await? {
+        if began.elapsed() > time {
+            break;
+        }
+        store.fold_clicks(part).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! Redis as a cache of bytes that may fail at any time: one server, Sentinel or Cluster.
+//!
+//! No caller waits longer than the timeout, and none waits at all while Redis is known to be down.
+
+mod breaker;
+mod connection;
+mod dialer;
+mod url;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout_at};
+
+use self::breaker::Breaker;
+use self::dialer::Dialer;
+use crate::config::RedisSettings;
+
+/// The most bytes on their way to Redis. Lookups share the connection and queue behind them.
+const PUT_BUDGET: usize = 4 << 20;
+
+/// What an entry costs beyond its key and value.
+const ENTRY_OVERHEAD: usize = 128;
+
+/// Nobody waits for a write, so it gets at least this long before it counts as a failure.
+const PUT_PATIENCE: Duration = Duration::from_secs(1);
+
+pub struct Redis {
+    dialer: Arc<Dialer>,
+    breaker: Arc<Breaker>,
+    put_budget: Arc<Semaphore>,
+    ttl: Duration,
+    timeout: Duration,
+}
+
+impl Redis {
+    /// Checks the settings. Connects to nothing.
+    pub fn new(settings: &RedisSettings) -> Result<Self, String> {
+        if settings.ttl < Duration::from_millis(1) || settings.timeout.is_zero() {
+            return Err("redis.ttl and redis.timeout must be above zero".into());
+        }
+        let dialer = Arc::new(Dialer::new(settings)?);
+        Ok(Self {
+            breaker: Arc::new(Breaker::new(dialer.clone(), settings.timeout)),
+            dialer,
+            put_budget: Arc::new(Semaphore::new(PUT_BUDGET)),
+            ttl: settings.ttl,
+            timeout: settings.timeout,
+        })
+    }
+
+    /// The value of each key, or `None` if Redis cannot say in time.
+    pub async fn get(&self, keys: &[String]) -> Option<Vec<Option<Vec<u8>>>> {
+        if keys.is_empty() {
+            return Some(Vec::new());
+        }
+        let deadline = Instant::now() + self.timeout;
+        let circuit = self.breaker.circuit(deadline).await?;
+        circuit.judge(timeout_at(deadline, circuit.connection.get(keys)).await)
+    }
+
+    /// Stores entries in the background, or drops them if Redis is down or behind.
+    pub fn put(&self, entries: Vec<(String, Vec<u8>)>) {
+        if entries.is_empty() || self.breaker.is_open() {
+            return;
+        }
+        let bytes: usize = entries.iter().map(|(key, value)| key.len() + value.len() + ENTRY_OVERHEAD).sum();
+        let Ok(permit) = self.put_budget.clone().try_acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX)) else {
+            return;
+        };
+        let (breaker, ttl) = (self.breaker.clone(), self.ttl);
+        let deadline = Instant::now() + self.timeout.max(PUT_PATIENCE);
+        tokio::spawn(async move {
+            if let Some(circuit) = breaker.circuit(deadline).await {
+                circuit.judge(timeout_at(deadline, circuit.connection.put(&entries, ttl)).await);
+            }
+            drop(permit);
+        });
+    }
+
+    /// Tries reading and writing on a connection of its own, and names what is wrong.
+    pub async fn check(&self) -> Result<(), String> {
+        self.dialer.connect().await.map(drop)
+    }
+}
+
+impl Drop for Redis {
+    fn drop(&mut self) {
+        self.breaker.stop();
+    }
+}

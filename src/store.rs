@@ -1,0 +1,124 @@
+//! Everything that Waypost keeps, and the only SQL. It is written once, and runs on either engine.
+
+mod clicks;
+mod copy;
+mod database;
+mod error;
+mod feed;
+mod group;
+mod housekeeping;
+mod keys;
+mod ledger;
+mod links;
+mod list;
+mod migrate;
+mod postgres;
+mod sqlite;
+mod stamp;
+mod tally;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::OnceCell;
+
+pub use clicks::ClickBatch;
+use database::{Database, Lane, Purpose, Rows, Statement, Transaction, each};
+pub use error::{Outage, Result, StoreError};
+pub use feed::{Change, Head};
+pub use group::{MAX_ROWS_PER_COMMIT, Write};
+pub use keys::StoredKey;
+pub use ledger::Ledger;
+pub use links::Stored;
+pub use list::{Cursor, Filter, Sort};
+pub use stamp::Stamp;
+pub use tally::{Counts, PARTS, Tally, hour_of};
+
+use crate::config::{StoreSettings, StoreUrl};
+
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+struct Shared {
+    database: Box<dyn Database>,
+    migrated: OnceCell<()>,
+    writes: group::Queue,
+    timeout: Duration,
+}
+
+impl Store {
+    /// Connects to nothing yet, so that a node can serve its site while the store is away.
+    pub fn new(settings: &StoreSettings) -> Result<Self> {
+        let database: Box<dyn Database> = match &settings.url {
+            StoreUrl::Sqlite(path) => Box::new(sqlite::Sqlite::new(path, settings)),
+            StoreUrl::Postgres(url) => Box::new(postgres::Postgres::new(url, settings)?),
+        };
+        Ok(Self(Arc::new(Shared {
+            database,
+            migrated: OnceCell::new(),
+            writes: group::Queue::default(),
+            timeout: settings.timeout,
+        })))
+    }
+
+    /// Connects, and creates or migrates the tables. Every other call does this first.
+    pub async fn open(&self) -> Result<()> {
+        self.database().await.map(drop)
+    }
+
+    /// Connects and reads the format, and migrates nothing.
+    pub async fn check(&self) -> Result<()> {
+        migrate::is_current(&*self.0.database).await.map(drop)
+    }
+
+    pub async fn check_replica(&self, index: usize) -> Result<()> {
+        self.0.database.read(Lane::Replica(index), vec![Statement::new("SELECT 1", [])]).await.map(drop)
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.0.timeout
+    }
+
+    async fn database(&self) -> Result<&dyn Database> {
+        let database = &*self.0.database;
+        if !self.0.migrated.initialized() {
+            // Callers do not queue behind each other's timeouts, so each looks for itself.
+            if !migrate::is_current(database).await? {
+                self.0.migrated.get_or_try_init(|| migrate::run(database)).await?;
+            }
+            self.0.migrated.set(()).ok();
+        }
+        Ok(database)
+    }
+
+    async fn query(&self, lane: Lane, statement: Statement) -> Result<Rows> {
+        let [rows] = each(self.database().await?.read(lane, vec![statement]).await?)?;
+        Ok(rows)
+    }
+
+    async fn begin(&self, purpose: Purpose) -> Result<Box<dyn Transaction>> {
+        self.database().await?.begin(purpose).await
+    }
+
+    /// One statement in a transaction of its own.
+    async fn execute(&self, statement: Statement) -> Result<Rows> {
+        let mut transaction = self.begin(Purpose::Write).await?;
+        let rows = transaction.query(statement).await?;
+        transaction.commit(Vec::new()).await?;
+        Ok(rows)
+    }
+}
+
+/// The time, to the microsecond that the store keeps.
+pub fn now() -> Timestamp {
+    Timestamp::from_microsecond(Timestamp::now().as_microsecond()).expect("the clock is within range")
+}
+
+fn time(microseconds: i64) -> Result<Timestamp> {
+    Timestamp::from_microsecond(microseconds).map_err(StoreError::damaged)
+}
+
+fn microseconds(duration: Duration) -> i64 {
+    i64::try_from(duration.as_micros()).unwrap_or(i64::MAX)
+}

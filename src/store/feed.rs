@@ -1,0 +1,133 @@
+//! What a node reads in order to answer visitors: the change feed, lookups, and the scan of all keys.
+
+use std::sync::LazyLock;
+
+use super::database::{Lane, Purpose, Row, only_row, sql};
+use super::links::{COLUMNS, PREFIX, key_list};
+use super::{Result, Stamp, Store, Stored};
+use crate::link::{Key, LinkId};
+
+/// Keeps each statement of a saved survey well within the store's timeout.
+const SURVEY_PIECE_BYTES: usize = 2 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Head {
+    pub store_id: i64,
+    pub stamp: Stamp,
+    /// Tombstones included.
+    pub links: u64,
+}
+
+/// The last change of a link, from the feed or from the scan.
+pub struct Change {
+    pub stamp: Stamp,
+    pub link_id: LinkId,
+    pub key: Key,
+    pub is_prefix: bool,
+}
+
+impl Change {
+    fn read(mut row: Row) -> Result<Self> {
+        Ok(Self {
+            stamp: Stamp(row.int()?),
+            link_id: row.int()?,
+            key: Key::trusted(row.text()?),
+            is_prefix: row.int()? & PREFIX != 0,
+        })
+    }
+}
+
+impl Store {
+    pub async fn head(&self) -> Result<Head> {
+        let mut row = only_row(self.query(Lane::Feed, sql!("SELECT store_id, stamp, links FROM waypost_head")).await?)?;
+        Ok(Head { store_id: row.int()?, stamp: Stamp(row.int()?), links: row.int()?.unsigned_abs() })
+    }
+
+    /// Up to `limit` changes, oldest first. `None` if the history does not hold `position`: the
+    /// store was restored, or is another one, or has pruned that far.
+    pub async fn changes_after(&self, position: Stamp, limit: usize) -> Result<Option<Vec<Change>>> {
+        let statement = sql!(
+            "SELECT stamp, link_id, key, flags FROM waypost_history WHERE stamp >= $1 ORDER BY stamp LIMIT $2",
+            position.0,
+            limit as i64 + 1,
+        );
+        let mut changes = self.query(Lane::Feed, statement).await?.into_iter().map(Change::read);
+        let holds_position = changes.next().transpose()?.is_some_and(|first| first.stamp == position);
+        holds_position.then(|| changes.collect()).transpose()
+    }
+
+    /// Up to `limit` links with ids above `after`, in order of id.
+    pub async fn scan(&self, after: LinkId, limit: usize) -> Result<Vec<Change>> {
+        let statement = sql!(
+            "SELECT stamp, id, key, flags FROM waypost_links WHERE id > $1 ORDER BY id LIMIT $2",
+            after,
+            limit as i64,
+        );
+        self.query(Lane::General, statement).await?.into_iter().map(Change::read).collect()
+    }
+
+    /// The keys of up to `limit` links with ids below `before`, and the lowest of those ids.
+    pub async fn newest_keys(&self, before: LinkId, limit: usize) -> Result<(Vec<Key>, Option<LinkId>)> {
+        let statement =
+            sql!("SELECT id, key FROM waypost_links WHERE id < $1 ORDER BY id DESC LIMIT $2", before, limit as i64);
+        let (mut keys, mut oldest) = (Vec::new(), None);
+        for mut row in self.query(Lane::General, statement).await? {
+            oldest = Some(row.int()?);
+            keys.push(Key::trusted(row.text()?));
+        }
+        Ok((keys, oldest))
+    }
+
+    pub fn replicas(&self) -> usize {
+        self.0.database.replicas()
+    }
+
+    /// The links of these keys from a replica or the primary, or `None` if it does not hold `position`.
+    pub async fn lookup(&self, replica: Option<usize>, keys: &[&Key], position: Stamp) -> Result<Option<Vec<Stored>>> {
+        // One statement, so that the links and the proof of position come from one snapshot.
+        static SELECT: LazyLock<String> = LazyLock::new(|| {
+            format!(
+                "SELECT 1, {COLUMNS} FROM waypost_links l WHERE l.key = ANY($1) UNION ALL \
+                 SELECT 0, 0, 0, 0, 0, 0, 0, '', '', '', '', '' FROM waypost_history WHERE stamp = $2"
+            )
+        });
+        let statement = sql!(SELECT.as_str(), key_list(keys.iter().copied()), position.0);
+        let (mut links, mut holds_position) = (Vec::with_capacity(keys.len()), false);
+        for mut row in self.query(replica.map_or(Lane::Lookup, Lane::Replica), statement).await? {
+            match row.int()? {
+                0 => holds_position = true,
+                _ => links.push(Stored::read(&mut row)?),
+            }
+        }
+        Ok(holds_position.then_some(links))
+    }
+
+    /// Replaces the saved survey. Its first piece is `header` alone.
+    pub async fn save_survey(&self, header: Vec<u8>, body: &[u8]) -> Result<()> {
+        let mut transaction = self.begin(Purpose::Exclusive).await?;
+        transaction.query(sql!("DELETE FROM waypost_survey")).await?;
+        let pieces = std::iter::once(header).chain(body.chunks(SURVEY_PIECE_BYTES).map(<[u8]>::to_vec));
+        for (number, data) in (0_i64..).zip(pieces) {
+            transaction.query(sql!("INSERT INTO waypost_survey VALUES ($1, $2)", number, data)).await?;
+        }
+        transaction.commit(Vec::new()).await
+    }
+
+    pub async fn survey_header(&self) -> Result<Option<Vec<u8>>> {
+        let rows = self.query(Lane::General, sql!("SELECT data FROM waypost_survey WHERE piece = 0")).await?;
+        rows.into_iter().next().map(|mut row| row.blob()).transpose()
+    }
+
+    /// The header and the body, joined. Empty if none was saved.
+    pub async fn survey(&self) -> Result<Vec<u8>> {
+        let mut snapshot = self.begin(Purpose::Snapshot).await?;
+        let mut whole = Vec::new();
+        for number in 0_i64.. {
+            let rows = snapshot.query(sql!("SELECT data FROM waypost_survey WHERE piece = $1", number)).await?;
+            let Some(mut row) = rows.into_iter().next() else { break };
+            whole.extend(row.blob()?);
+        }
+        snapshot.commit(Vec::new()).await?;
+        Ok(whole)
+    }
+}

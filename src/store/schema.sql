@@ -1,0 +1,129 @@
+-- Format 1. Times are Unix microseconds, and hours are Unix hours.
+
+-- One row, locked by every write of links, which puts their stamps in commit order.
+CREATE TABLE waypost_head (
+    store_id BIGINT PRIMARY KEY,
+    stamp BIGINT NOT NULL,
+    last_link_id BIGINT NOT NULL,
+    links BIGINT NOT NULL,
+    code_counter BIGINT NOT NULL,
+    code_secret BYTEA NOT NULL
+);
+
+CREATE TABLE waypost_links (
+    id BIGINT PRIMARY KEY,
+    stamp BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    -- A copy from the options, for finding expired links. 0: never, or deleted.
+    expires_at BIGINT NOT NULL,
+    -- Equal for links that may stand in for each other. 0: this one may not.
+    fingerprint BIGINT NOT NULL,
+    -- 1 deleted, 2 generated, 4 prefix.
+    flags BIGINT NOT NULL,
+    key TEXT COLLATE "C" NOT NULL,
+    site TEXT COLLATE "C" NOT NULL,
+    code TEXT COLLATE "C" NOT NULL,
+    owner TEXT NOT NULL,
+    long_url TEXT NOT NULL,
+    options TEXT NOT NULL,
+    -- The code, title and tags in lower case, for search.
+    words TEXT NOT NULL
+);
+CREATE UNIQUE INDEX waypost_links_by_key ON waypost_links (key, code);
+CREATE INDEX waypost_links_by_age ON waypost_links (site, created_at, id) WHERE (flags & 1) = 0;
+CREATE INDEX waypost_links_by_fingerprint ON waypost_links (fingerprint) WHERE fingerprint <> 0;
+CREATE INDEX waypost_links_by_expiry ON waypost_links (expires_at) WHERE expires_at <> 0;
+
+CREATE TABLE waypost_tags (
+    -- The site, a slash, and the tag in lower case.
+    tag TEXT COLLATE "C" NOT NULL,
+    created_at BIGINT NOT NULL,
+    link_id BIGINT NOT NULL,
+    PRIMARY KEY (tag, created_at, link_id)
+) /* clustered */;
+CREATE INDEX waypost_tags_by_link ON waypost_tags (link_id);
+
+-- The change feed. The newest row is never removed.
+CREATE TABLE waypost_history (
+    stamp BIGINT PRIMARY KEY,
+    changed_at BIGINT NOT NULL,
+    link_id BIGINT NOT NULL,
+    flags BIGINT NOT NULL,
+    key TEXT NOT NULL,
+    actor TEXT NOT NULL,
+    -- The link as it was before, with its stamp, in JSON. Empty for a new code.
+    previous TEXT NOT NULL
+);
+
+-- What a scan of all links would find, in pieces, so that a node can start without one.
+CREATE TABLE waypost_survey (
+    piece BIGINT PRIMARY KEY,
+    data BYTEA NOT NULL
+);
+
+CREATE TABLE waypost_keys (
+    name TEXT COLLATE "C" PRIMARY KEY,
+    hash BYTEA NOT NULL UNIQUE,
+    role TEXT NOT NULL,
+    created_at BIGINT NOT NULL
+);
+
+-- The answers to requests that carried an idempotency key.
+CREATE TABLE waypost_receipts (
+    name TEXT COLLATE "C" PRIMARY KEY,
+    created_at BIGINT NOT NULL,
+    receipt TEXT NOT NULL
+);
+CREATE INDEX waypost_receipts_by_age ON waypost_receipts (created_at);
+
+-- The last batch of clicks that each process saved.
+CREATE TABLE waypost_click_writers (
+    writer BIGINT PRIMARY KEY,
+    batch BIGINT NOT NULL,
+    saved_at BIGINT NOT NULL
+);
+
+-- Clicks that are saved but not yet folded. A link's part is its id modulo 256.
+CREATE TABLE waypost_click_log (
+    part BIGINT NOT NULL,
+    writer BIGINT NOT NULL,
+    batch BIGINT NOT NULL,
+    entries BYTEA NOT NULL,
+    PRIMARY KEY (part, writer, batch)
+);
+
+CREATE TABLE waypost_click_parts (
+    part BIGINT PRIMARY KEY,
+    folded_at BIGINT NOT NULL
+);
+
+-- The part leads the key so that one fold touches one run of pages.
+CREATE TABLE waypost_link_hours (
+    part BIGINT NOT NULL,
+    link_id BIGINT NOT NULL,
+    hour BIGINT NOT NULL,
+    tally BYTEA NOT NULL,
+    PRIMARY KEY (part, link_id, hour)
+) /* clustered */;
+
+CREATE TABLE waypost_link_totals (
+    part BIGINT NOT NULL,
+    link_id BIGINT NOT NULL,
+    people BIGINT NOT NULL,
+    bots BIGINT NOT NULL,
+    PRIMARY KEY (part, link_id)
+) /* clustered */;
+
+CREATE TABLE waypost_site_hours (
+    site TEXT COLLATE "C" NOT NULL,
+    hour BIGINT NOT NULL,
+    tally BYTEA NOT NULL,
+    PRIMARY KEY (site, hour)
+) /* clustered */;
+
+CREATE TABLE waypost_site_totals (
+    site TEXT COLLATE "C" PRIMARY KEY,
+    people BIGINT NOT NULL,
+    bots BIGINT NOT NULL
+);

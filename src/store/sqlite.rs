@@ -1,0 +1,105 @@
+//! The embedded engine. Calls run on blocking threads; one connection writes, and others read beside it.
+
+mod dialect;
+mod pool;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rusqlite::ErrorCode;
+
+use super::database::{Database, Lane, Purpose, Rows, Statement, Transaction};
+use super::{Result, StoreError};
+use crate::config::StoreSettings;
+use pool::{Lease, Pool};
+
+const LOOKUP_CONNECTIONS: usize = 4;
+
+/// The operating system caches the file too, so a page cache here saves only system calls.
+const READER_CACHE_KB: u32 = 1024;
+/// Holds the pages that one full commit changes.
+const WRITER_CACHE_KB: u32 = 12 * 1024;
+
+pub struct Sqlite {
+    lookups: Arc<Pool>,
+    feed: Arc<Pool>,
+    general: Arc<Pool>,
+    writer: Arc<Pool>,
+}
+
+impl Sqlite {
+    pub fn new(path: &Path, settings: &StoreSettings) -> Self {
+        let pool = |size, cache_kb| Pool::new(path, size, cache_kb, settings.timeout);
+        Self {
+            lookups: pool(LOOKUP_CONNECTIONS, READER_CACHE_KB),
+            feed: pool(1, READER_CACHE_KB),
+            general: pool(settings.connections.get() as usize, READER_CACHE_KB),
+            writer: pool(1, WRITER_CACHE_KB),
+        }
+    }
+}
+
+#[async_trait]
+impl Database for Sqlite {
+    async fn read(&self, lane: Lane, statements: Vec<Statement>) -> Result<Vec<Rows>> {
+        let pool = match lane {
+            Lane::Lookup | Lane::Replica(_) => &self.lookups,
+            Lane::Feed => &self.feed,
+            Lane::General => &self.general,
+        };
+        let begin = (statements.len() > 1).then_some("BEGIN");
+        Session { lease: Some(pool.lease().await?), begin }.run(statements).await
+    }
+
+    async fn begin(&self, purpose: Purpose) -> Result<Box<dyn Transaction>> {
+        let (pool, begin) = match purpose {
+            Purpose::Write | Purpose::Exclusive => (&self.writer, "BEGIN IMMEDIATE"),
+            Purpose::Snapshot => (&self.general, "BEGIN"),
+        };
+        Ok(Box::new(Session { lease: Some(pool.lease().await?), begin: Some(begin) }))
+    }
+}
+
+struct Session {
+    /// Away while a call runs, and gone after one that failed or was dropped.
+    lease: Option<Lease>,
+    begin: Option<&'static str>,
+}
+
+#[async_trait]
+impl Transaction for Session {
+    async fn run(&mut self, statements: Vec<Statement>) -> Result<Vec<Rows>> {
+        let mut lease = self.lease.take().ok_or_else(|| StoreError::Failed("the transaction has ended".to_owned()))?;
+        let begin = self.begin.take();
+        let work = move || -> Result<_> {
+            let connection = lease.connection()?;
+            if let Some(begin) = begin {
+                connection.prepare_cached(begin)?.execute([])?;
+            }
+            let results = statements.into_iter().map(|statement| dialect::run(connection, statement));
+            Ok((results.collect::<Result<_>>()?, lease))
+        };
+        let (results, lease) =
+            tokio::task::spawn_blocking(work).await.map_err(|error| StoreError::Failed(error.to_string()))??;
+        self.lease = Some(lease);
+        Ok(results)
+    }
+
+    async fn commit(mut self: Box<Self>, mut last: Vec<Statement>) -> Result<()> {
+        last.push(Statement::new("COMMIT", []));
+        self.run(last).await.map(drop)
+    }
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        use ErrorCode::*;
+        let cause = error.to_string();
+        match error.sqlite_error_code() {
+            Some(DatabaseBusy | DatabaseLocked | DiskFull | SystemIoFailure) => Self::Unavailable(cause),
+            Some(CannotOpen | NotADatabase | PermissionDenied | ReadOnly) => Self::Misconfigured(cause),
+            _ => Self::Failed(cause),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Connections to one SQLite file, opened as they are needed.
+
+use std::cell::Cell;
+use std::fs::{DirBuilder, OpenOptions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, OpenFlags};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::store::{Result, StoreError};
+
+/// SQLite's own back-off grows to 100 ms, and would miss the short gaps that an import leaves.
+const LOCK_POLL: Duration = Duration::from_micros(250);
+
+thread_local! {
+    /// SQLite's busy handler is a plain function, so its deadline travels with the thread.
+    static LOCK_DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
+}
+
+pub struct Pool {
+    path: PathBuf,
+    cache_kb: u32,
+    timeout: Duration,
+    permits: Arc<Semaphore>,
+    idle: Mutex<Vec<Connection>>,
+}
+
+impl Pool {
+    pub fn new(path: &Path, size: usize, cache_kb: u32, timeout: Duration) -> Arc<Self> {
+        let permits = Arc::new(Semaphore::new(size));
+        Arc::new(Self { path: path.to_owned(), cache_kb, timeout, permits, idle: Mutex::default() })
+    }
+
+    pub async fn lease(self: &Arc<Self>) -> Result<Lease> {
+        let deadline = Instant::now() + self.timeout;
+        let Ok(Ok(permit)) = tokio::time::timeout_at(deadline.into(), self.permits.clone().acquire_owned()).await
+        else {
+            return Err(StoreError::Unavailable("database is busy".to_owned()));
+        };
+        Ok(Lease { connection: self.idle.lock().pop(), pool: self.clone(), deadline, _permit: permit })
+    }
+
+    fn connect(&self) -> Result<Connection> {
+        let path = self.path.display();
+        create_private(&self.path).map_err(|error| StoreError::Misconfigured(format!("{path}: {error}")))?;
+        let configured = || -> Result<Connection> {
+            let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+            let mut connection = Connection::open_with_flags(&self.path, flags)?;
+            connection.busy_handler(Some(|_| wait_for_lock()))?;
+            connection.set_prepared_statement_cache_capacity(64);
+            rusqlite::vtab::array::load_module(&connection)?;
+            // Two processes that both turn a new file to WAL can fail without the busy handler's say.
+            while let Err(error) = connection.execute_batch("PRAGMA journal_mode = WAL") {
+                if error.sqlite_error_code() != Some(rusqlite::ErrorCode::DatabaseBusy) || !wait_for_lock() {
+                    return Err(error.into());
+                }
+            }
+            // A long log lets a checkpoint write an index page once for many commits.
+            connection.execute_batch(&format!(
+                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -{};
+                 PRAGMA wal_autocheckpoint = 32768; PRAGMA journal_size_limit = 268435456",
+                self.cache_kb
+            ))?;
+            Ok(connection)
+        };
+        configured().map_err(|error| match error {
+            StoreError::Misconfigured(cause) => StoreError::Misconfigured(format!("{path}: {cause}")),
+            other => other,
+        })
+    }
+}
+
+fn wait_for_lock() -> bool {
+    std::thread::sleep(LOCK_POLL);
+    LOCK_DEADLINE.get().is_some_and(|deadline| Instant::now() < deadline)
+}
+
+/// Targets can hold secrets, so a new file and new folders are the owner's alone.
+fn create_private(path: &Path) -> io::Result<()> {
+    // Closing any handle of a file drops the process's locks on it, so no connection may open meanwhile.
+    static CREATING: Mutex<()> = Mutex::new(());
+    let _alone = CREATING.lock();
+    if let Some(folder) = path.parent() {
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    }
+    match OpenOptions::new().write(true).create_new(true).mode(0o600).open(path) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+pub struct Lease {
+    pool: Arc<Pool>,
+    connection: Option<Connection>,
+    deadline: Instant,
+    _permit: OwnedSemaphorePermit,
+}
+
+impl Lease {
+    /// May block.
+    pub fn connection(&mut self) -> Result<&Connection> {
+        LOCK_DEADLINE.set(Some(self.deadline));
+        let connection = match self.connection.take() {
+            Some(connection) => connection,
+            None => self.pool.connect()?,
+        };
+        Ok(self.connection.insert(connection))
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let is_clean =
+            |connection: &Connection| connection.is_autocommit() || connection.execute_batch("ROLLBACK").is_ok();
+        if let Some(connection) = self.connection.take().filter(is_clean) {
+            self.pool.idle.lock().push(connection);
+        }
+    }
+}
