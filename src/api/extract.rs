@@ -1,0 +1,100 @@
+//! Reads the parts of a request. Every fault is a refusal that names its field.
+
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use axum::extract::{FromRequestParts, Path};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, header};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::Api;
+use crate::manage::{Actor, Kind, Refusal, Result};
+
+pub const MAX_BODY_BYTES: usize = 1 << 20;
+const BODY_TIMEOUT: Duration = Duration::from_mins(2);
+
+impl FromRequestParts<Api> for Actor {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self> {
+        let credentials =
+            parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        match credentials {
+            Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => api.manager.sign_in(key.trim()).await,
+            _ => Err(Refusal::new(Kind::Unauthorized, "send a key as `Authorization: Bearer KEY`")),
+        }
+    }
+}
+
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let pairs = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs)).map(Self).map_err(invalid)
+    }
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct OnSite {
+    /// A site other than the default.
+    pub site: Option<String>,
+}
+
+/// The one variable segment of a path, percent-decoded.
+pub struct Segment(pub String);
+
+impl<S: Send + Sync> FromRequestParts<S> for Segment {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let segment = Path::from_request_parts(parts, state).await;
+        segment
+            .map(|Path(text)| Self(text))
+            .map_err(|_| Refusal::new(Kind::Invalid, "the path is not percent-encoded UTF-8"))
+    }
+}
+
+pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>> {
+    headers.get(name).map(|value| value.to_str().map_err(|_| Refusal::invalid(name, "must be ASCII"))).transpose()
+}
+
+pub async fn bytes(body: Body, limit: usize) -> Result<Bytes> {
+    match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
+        Ok(Ok(body)) => Ok(body.to_bytes()),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => {
+            Err(Refusal::new(Kind::TooLarge, format_args!("the body is larger than {limit} bytes")))
+        }
+        _ => Err(Refusal::new(Kind::Invalid, "the body did not arrive whole")),
+    }
+}
+
+/// Any `Content-Type` will do: without a key, which no browser adds by itself, nothing gets this far.
+pub async fn json_body<T: DeserializeOwned>(body: Body) -> Result<T> {
+    json(&bytes(body, MAX_BODY_BYTES).await?)
+}
+
+pub fn json<'a, T: Deserialize<'a>>(text: &'a [u8]) -> Result<T> {
+    let not_json =
+        |error: &serde_json::Error| Refusal::new(Kind::Invalid, format_args!("the body is not JSON: {error}"));
+    let mut reader = serde_json::Deserializer::from_slice(text);
+    match serde_path_to_error::deserialize(&mut reader) {
+        Ok(value) => reader.end().map(|()| value).map_err(|error| not_json(&error)),
+        Err(error) if error.inner().is_data() => Err(invalid(error)),
+        Err(error) => Err(not_json(error.inner())),
+    }
+}
+
+fn invalid<E: std::fmt::Display>(error: serde_path_to_error::Error<E>) -> Refusal {
+    match error.path().iter().next() {
+        Some(field) => Refusal::invalid(&field.to_string(), format_args!("is not valid: {}", error.inner())),
+        None => Refusal::new(Kind::Invalid, error.inner()),
+    }
+}

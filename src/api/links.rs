@@ -1,0 +1,173 @@
+//! The calls on links.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::Api;
+use super::extract::{self, OnSite, Query, Segment};
+use super::problem::Problem;
+use crate::manage::{Actor, Effect, LinkFields, LinkView, ListQuery, MAX_BULK, Page, Refusal, Result, Totals};
+
+/// Room for the most links, each with the longest target.
+const MAX_BULK_BYTES: usize = MAX_BULK * 10_000;
+
+pub fn routes() -> OpenApiRouter<Api> {
+    OpenApiRouter::new()
+        .routes(routes!(shorten))
+        .routes(routes!(shorten_bulk))
+        .routes(routes!(list))
+        .routes(routes!(show, edit, delete))
+        .routes(routes!(expand))
+        .routes(routes!(link_stats))
+        .routes(routes!(site_stats))
+}
+
+impl IntoResponse for LinkView {
+    fn into_response(self) -> Response {
+        ([(header::ETAG, self.etag())], Json(self)).into_response()
+    }
+}
+
+/// `?site=` and the field of that name mean the same.
+fn on_site(mut fields: LinkFields, on: &OnSite) -> Result<LinkFields> {
+    match (&fields.site, &on.site) {
+        (Some(field), Some(query)) if field != query => {
+            return Err(Refusal::invalid("site", "differs between the query and the body"));
+        }
+        (None, Some(query)) => fields.site = Some(query.clone()),
+        _ => {}
+    }
+    Ok(fields)
+}
+
+/// Make a link
+#[utoipa::path(post, path = "/api/shorten", request_body = LinkFields,
+    params(OnSite, ("Idempotency-Key" = Option<String>, Header, description = "The same request with this key gets the first answer again.")),
+    responses((status = 201, description = "The new link", body = LinkView), (status = 200, description = "The link that `reuse` found", body = LinkView), Problem))]
+async fn shorten(
+    State(api): State<Api>,
+    actor: Actor,
+    Query(on): Query<OnSite>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<(StatusCode, LinkView)> {
+    let fields = on_site(extract::json_body(body).await?, &on)?;
+    let (effect, link) = api.manager.shorten(&actor, fields, extract::header(&headers, "Idempotency-Key")?).await?;
+    Ok((if effect == Effect::Created { StatusCode::CREATED } else { StatusCode::OK }, link))
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[serde(untagged)]
+enum BulkItem {
+    Link(Box<LinkView>),
+    Problem(Problem),
+}
+
+/// Make up to 10,000 links
+#[utoipa::path(post, path = "/api/shorten/bulk", request_body = Vec<LinkFields>, params(OnSite),
+    responses((status = 200, description = "A link or a problem for each item, in order", body = Vec<BulkItem>), Problem))]
+async fn shorten_bulk(
+    State(api): State<Api>,
+    actor: Actor,
+    Query(on): Query<OnSite>,
+    body: Body,
+) -> Result<Json<Vec<BulkItem>>> {
+    let body = extract::bytes(body, MAX_BULK_BYTES).await?;
+    let items: Vec<&RawValue> = extract::json(&body)?;
+    // One more than the limit is enough to be refused for it.
+    let items =
+        items.into_iter().take(MAX_BULK + 1).map(|item| on_site(extract::json(item.get().as_bytes())?, &on)).collect();
+    let results = api.manager.shorten_many(&actor, items).await?.into_iter().map(|result| match result {
+        Ok((_, link)) => BulkItem::Link(Box::new(link)),
+        Err(refusal) => BulkItem::Problem(refusal.into()),
+    });
+    Ok(Json(results.collect()))
+}
+
+/// List and search links
+#[utoipa::path(get, path = "/api/urls", params(ListQuery), responses((status = 200, description = "One page", body = Page), Problem))]
+async fn list(State(api): State<Api>, actor: Actor, Query(query): Query<ListQuery>) -> Result<Json<Page>> {
+    api.manager.list(&actor, &query).await.map(Json)
+}
+
+/// Read a link
+#[utoipa::path(get, path = "/api/urls/{code}", params(("code" = String, Path, description = "Percent-encoded: docs%2Fsetup"), OnSite),
+    responses((status = 200, description = "The link, with an ETag", body = LinkView), Problem))]
+async fn show(
+    State(api): State<Api>,
+    actor: Actor,
+    Segment(code): Segment,
+    Query(on): Query<OnSite>,
+) -> Result<LinkView> {
+    api.manager.show(&actor, on.site.as_deref(), &code).await
+}
+
+/// Edit a link
+#[utoipa::path(patch, path = "/api/urls/{code}",
+    request_body(content((LinkFields = "application/merge-patch+json"), (LinkFields = "application/json"))),
+    params(("code" = String, Path), OnSite, ("If-Match" = Option<String>, Header, description = "The ETag that the link must still have.")),
+    responses((status = 200, description = "The link, with its new ETag", body = LinkView), Problem))]
+async fn edit(
+    State(api): State<Api>,
+    actor: Actor,
+    Segment(code): Segment,
+    Query(on): Query<OnSite>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<LinkView> {
+    let fields = extract::json_body(body).await?;
+    api.manager.edit(&actor, on.site.as_deref(), &code, fields, extract::header(&headers, "If-Match")?).await
+}
+
+/// Delete a link
+#[utoipa::path(delete, path = "/api/urls/{code}", params(("code" = String, Path), OnSite, ("If-Match" = Option<String>, Header)),
+    responses((status = 204, description = "Deleted; the code stays taken"), Problem))]
+async fn delete(
+    State(api): State<Api>,
+    actor: Actor,
+    Segment(code): Segment,
+    Query(on): Query<OnSite>,
+    headers: HeaderMap,
+) -> Result<StatusCode> {
+    api.manager.delete(&actor, on.site.as_deref(), &code, extract::header(&headers, "If-Match")?).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct ShortUrl {
+    /// A whole short URL. Its host picks the site.
+    url: String,
+}
+
+/// Find the link that a visit would match, without counting a click
+#[utoipa::path(get, path = "/api/expand", params(ShortUrl), responses((status = 200, description = "The link", body = LinkView), Problem))]
+async fn expand(State(api): State<Api>, actor: Actor, Query(short): Query<ShortUrl>) -> Result<LinkView> {
+    api.manager.expand(&actor, &short.url).await
+}
+
+/// Count a link's clicks
+#[utoipa::path(get, path = "/api/urls/{code}/stats", params(("code" = String, Path), OnSite),
+    responses((status = 200, description = "Its totals", body = Totals), Problem))]
+async fn link_stats(
+    State(api): State<Api>,
+    actor: Actor,
+    Segment(code): Segment,
+    Query(on): Query<OnSite>,
+) -> Result<Json<Totals>> {
+    api.manager.totals(&actor, on.site.as_deref(), Some(&code)).await.map(Json)
+}
+
+/// Count a site's clicks
+#[utoipa::path(get, path = "/api/stats", params(OnSite), responses((status = 200, description = "Its totals", body = Totals), Problem))]
+async fn site_stats(State(api): State<Api>, actor: Actor, Query(on): Query<OnSite>) -> Result<Json<Totals>> {
+    api.manager.totals(&actor, on.site.as_deref(), None).await.map(Json)
+}

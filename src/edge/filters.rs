@@ -1,0 +1,71 @@
+//! The ordinary way in: the filters that a Pingora proxy calls.
+
+use http::{StatusCode, header};
+use pingora::http::{RequestHeader, ResponseHeader};
+use pingora_proxy::Session;
+
+use super::Links;
+use super::links::{Moment, Request, Scratch, Verdict};
+use super::reply::{Page, Reply};
+
+/// Marks a request whose path may be a link that could not be looked up.
+#[derive(Clone)]
+struct MayBeALink;
+
+impl Links {
+    /// `true` if the request has been answered.
+    pub async fn request_filter(&self, session: &mut Session) -> pingora::Result<bool> {
+        let mut scratch = Scratch::default();
+        let verdict = self.answer(&read(session.req_header()), Moment::now(), &mut scratch).await;
+        carry_out(verdict, &scratch.location, session).await
+    }
+
+    /// A 404 would tell browsers and crawlers that a link is gone, when it only could not be looked up.
+    pub fn response_filter(session: &Session, response: &mut ResponseHeader) -> pingora::Result<()> {
+        if response.status != StatusCode::NOT_FOUND || session.req_header().extensions.get::<MayBeALink>().is_none() {
+            return Ok(());
+        }
+        // The site's body stays, so only the headers that do not describe a body are taken over.
+        let unavailable = Reply::Page(Page::Unavailable).response_header(b"")?;
+        response.set_status(unavailable.status)?;
+        response.set_reason_phrase(None)?;
+        response.remove_header(&header::EXPIRES);
+        for name in [header::RETRY_AFTER, header::CACHE_CONTROL] {
+            response.insert_header(&name, &unavailable.headers[&name])?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) async fn carry_out(verdict: Verdict, location: &[u8], session: &mut Session) -> pingora::Result<bool> {
+    match verdict {
+        Verdict::Reply(reply) => reply.send(location, session).await.map(|()| true),
+        Verdict::Site => Ok(false),
+        Verdict::SiteOrUnavailable => {
+            session.req_header_mut().extensions_mut().insert(MayBeALink);
+            Ok(false)
+        }
+    }
+}
+
+fn read(head: &RequestHeader) -> Request<'_> {
+    let path_and_query = match head.raw_path() {
+        raw @ [b'/', ..] => raw,
+        // An absolute target, or `*`.
+        _ => head.uri.path_and_query().map_or(&b""[..], |path| path.as_str().as_bytes()),
+    };
+    let mut request = Request::new(head.method.as_str(), path_and_query);
+    request.host = host(head);
+    for (name, value) in &head.headers {
+        request.note_header(name.as_str(), value.as_bytes());
+    }
+    request
+}
+
+/// `Host`, or HTTP/2's `:authority`.
+pub(super) fn host(head: &RequestHeader) -> &[u8] {
+    match (head.headers.get(header::HOST), head.uri.authority()) {
+        (Some(host), _) => host.as_bytes(),
+        (None, authority) => authority.map_or(b"", |authority| authority.as_str().as_bytes()),
+    }
+}

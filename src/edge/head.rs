@@ -1,0 +1,122 @@
+//! Reads an HTTP/1 request head, far enough to know its length and whether it is a plain one.
+
+use std::mem::MaybeUninit;
+
+use httparse::{Error, Header, Status};
+
+use super::framing::Framing;
+use super::links::Request;
+use super::reply::Page;
+
+/// As many as Pingora takes.
+const MAX_HEADERS: usize = 256;
+const MAX_PLAIN_TARGET_BYTES: usize = 16 * 1024;
+
+pub enum Head<'a> {
+    Partial,
+    /// An HTTP/1.1 GET or HEAD without a body, in which Pingora would find nothing to mend or refuse.
+    Plain {
+        request: Request<'a>,
+        length: usize,
+        closes: bool,
+    },
+    Other {
+        length: usize,
+        framing: Framing,
+    },
+    Refused(Page),
+}
+
+#[inline]
+pub fn parse(bytes: &[u8]) -> Head<'_> {
+    let mut headers = [const { MaybeUninit::uninit() }; MAX_HEADERS];
+    let mut parsed = httparse::Request::new(&mut []);
+    match parsed.parse_with_uninit_headers(bytes, &mut headers) {
+        Ok(Status::Partial) => Head::Partial,
+        Ok(Status::Complete(length)) => {
+            let request = Request::new(parsed.method.unwrap_or_default(), parsed.path.unwrap_or_default().as_bytes());
+            classify(request, parsed.headers, length, parsed.version == Some(1))
+        }
+        Err(Error::Token | Error::Version) if parsed.method.is_some() => with_odd_request_line(bytes),
+        Err(error) => refusal(error),
+    }
+}
+
+/// Pingora escapes a target that holds spaces or bytes that are not UTF-8, so it gets its chance.
+#[cold]
+fn with_odd_request_line(bytes: &[u8]) -> Head<'_> {
+    let Some(line_end) = memchr::memchr(b'\n', bytes) else { return Head::Partial };
+    if !bytes[..line_end]
+        .strip_suffix(b"\r")
+        .is_some_and(|line| line.ends_with(b" HTTP/1.1") || line.ends_with(b" HTTP/1.0"))
+    {
+        return Head::Refused(Page::BadRequest);
+    }
+    match httparse::parse_headers(&bytes[line_end + 1..], &mut [httparse::EMPTY_HEADER; MAX_HEADERS]) {
+        Ok(Status::Partial) => Head::Partial,
+        Ok(Status::Complete((length, headers))) => {
+            classify(Request::new("", b""), headers, line_end + 1 + length, false)
+        }
+        Err(error) => refusal(error),
+    }
+}
+
+fn refusal(error: Error) -> Head<'static> {
+    Head::Refused(if error == Error::TooManyHeaders { Page::HeadTooLarge } else { Page::BadRequest })
+}
+
+#[inline]
+fn classify<'a>(mut request: Request<'a>, headers: &[Header<'a>], length: usize, is_http_11: bool) -> Head<'a> {
+    let (mut is_plain, mut hosts, mut connections, mut closes) = (is_http_11, 0, 0, false);
+    let (mut body_length, mut is_chunked) = (None, false);
+    for &Header { name, value } in headers {
+        request.note_header(name, value);
+        let is = |known: &str| name.eq_ignore_ascii_case(known);
+        if is("host") {
+            hosts += 1;
+        } else if is("connection") {
+            connections += 1;
+            closes = value.eq_ignore_ascii_case(b"close");
+            is_plain &= closes || value.eq_ignore_ascii_case(b"keep-alive");
+        } else if is("content-length") {
+            match number(value) {
+                Some(stated) if body_length.is_none_or(|earlier| earlier == stated) => body_length = Some(stated),
+                _ => return Head::Refused(Page::BadRequest),
+            }
+        } else if is("transfer-encoding") {
+            if std::mem::replace(&mut is_chunked, true) || !value.eq_ignore_ascii_case(b"chunked") {
+                return Head::Refused(Page::BadRequest);
+            }
+        } else if is("expect") || is("upgrade") {
+            is_plain = false;
+        }
+    }
+
+    let framing = match (body_length, is_chunked) {
+        // Two hops could disagree on where this request ends.
+        (Some(_), true) => return Head::Refused(Page::BadRequest),
+        (_, true) => Framing::chunked(length),
+        _ if request.is_upgrade => Framing::open(),
+        (Some(body_length), _) => Framing::sized(length, body_length),
+        (None, false) if is_plain && hosts == 1 && connections <= 1 && has_plain_parts(&request) => {
+            return Head::Plain { request, length, closes };
+        }
+        (None, false) => Framing::sized(length, 0),
+    };
+    Head::Other { length, framing }
+}
+
+#[inline]
+fn has_plain_parts(request: &Request<'_>) -> bool {
+    let is_plain_byte = |byte: u8| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'#' | b'<' | b'>' | b'`');
+    let target = request.path_and_query;
+    matches!(request.method, "GET" | "HEAD")
+        && target.starts_with(b"/")
+        && target.len() <= MAX_PLAIN_TARGET_BYTES
+        && target.iter().all(|&byte| is_plain_byte(byte))
+        && !request.host.contains(&b'@')
+}
+
+fn number(digits: &[u8]) -> Option<u64> {
+    digits.iter().all(u8::is_ascii_digit).then(|| str::from_utf8(digits).ok()?.parse().ok())?
+}

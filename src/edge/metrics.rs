@@ -1,0 +1,35 @@
+//! The metrics of requests.
+
+use std::sync::LazyLock;
+
+use crate::metrics::{Counters, Durations};
+
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    Redirect,
+    Gone,
+    NotFound,
+    Proxied,
+    Limited,
+    Error,
+}
+
+static REQUESTS: LazyLock<Counters<6>> = LazyLock::new(|| {
+    let outcomes = ["redirect", "gone", "not_found", "proxied", "limited", "error"];
+    Counters::new("waypost_requests_total", "Visitors' requests, by outcome.", ["outcome"], outcomes.map(|name| [name]))
+});
+
+pub static REDIRECT_DURATION: LazyLock<Durations> =
+    LazyLock::new(|| Durations::new("waypost_redirect_duration_seconds", "From a parsed request to its redirect."));
+
+impl Outcome {
+    #[inline]
+    pub fn count(self) {
+        REQUESTS.add(self as usize, 1);
+    }
+}
+
+pub fn register() {
+    LazyLock::force(&REQUESTS);
+    LazyLock::force(&REDIRECT_DURATION);
+}

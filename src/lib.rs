@@ -1,0 +1,27 @@
+//! Short links for a Pingora proxy.
+//!
+//! Build a [`ShortLinks`] from [`Settings`], add its [`background_service`](ShortLinks::background_service)
+//! to your server, and call its [`request_filter`](ShortLinks::request_filter) from yours.
+//! `examples/own_proxy.rs` is a whole program that does.
+
+mod api;
+mod cli;
+mod clicks;
+mod config;
+mod edge;
+mod link;
+mod manage;
+mod metrics;
+mod resolve;
+mod server;
+mod store;
+mod transfer;
+
+pub use config::{ConfigError, Settings};
+pub use server::{ShortLinks, StartError};
+
+/// The `waypost` binary. Not part of the library's interface.
+#[doc(hidden)]
+pub fn main() -> std::process::ExitCode {
+    server::main()
+}

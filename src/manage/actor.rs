@@ -1,0 +1,80 @@
+//! Who is asking, and what they may do.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Refusal, Result};
+use crate::link::{Link, Site};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Everything.
+    Admin,
+    /// Makes links, and sees and changes their own.
+    Editor,
+    /// Sees every link, and changes nothing.
+    Viewer,
+}
+
+impl Role {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Admin => "admin",
+            Self::Editor => "editor",
+            Self::Viewer => "viewer",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Actor {
+    pub name: String,
+    pub role: Role,
+}
+
+impl Actor {
+    pub fn admin(name: &str) -> Self {
+        Self { name: name.to_owned(), role: Role::Admin }
+    }
+
+    pub(super) fn require_admin(&self, deed: &str) -> Result<()> {
+        match self.role {
+            Role::Admin => Ok(()),
+            _ => Err(Refusal::forbidden(format_args!("only an admin may {deed}"))),
+        }
+    }
+
+    pub(super) fn require_writer(&self) -> Result<()> {
+        match self.role {
+            Role::Viewer => Err(Refusal::forbidden("a viewer may change nothing")),
+            _ => Ok(()),
+        }
+    }
+
+    /// The one owner whose links this actor sees, if it does not see all.
+    pub(super) fn sees_only(&self) -> Option<&str> {
+        (self.role == Role::Editor).then_some(&self.name)
+    }
+
+    pub(super) fn require_sight(&self, link: &Link) -> Result<()> {
+        match self.sees_only() {
+            Some(owner) if owner != link.owner => Err(Refusal::forbidden("the link belongs to someone else")),
+            _ => Ok(()),
+        }
+    }
+
+    /// Holds for a link both as it was and as it will be.
+    pub(super) fn require_control(&self, site: &Site, link: &Link) -> Result<()> {
+        self.require_writer()?;
+        self.require_sight(link)?;
+        let could_capture_the_site = link.options.prefix
+            || link.options.status.redirects_every_method()
+            || link.code.as_str().contains(['.', '/']);
+        if site.has_pages() && could_capture_the_site {
+            self.require_admin(
+                "make or change a prefix link, a 307 or 308, or a code with a dot or slash, in front of a site",
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,230 @@
+//! Making links: one, many, or the rows of an import.
+
+mod batch;
+mod draft;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::pages::{self, Claim};
+use super::{Actor, Kind, LinkFields, LinkView, MAX_ROWS_PER_COMMIT, Manager, Policy, Refusal, Result, edit};
+use crate::link::Link;
+use crate::store::{StoreError, Stored};
+use batch::Batch;
+use draft::Draft;
+
+pub const MAX_BULK: usize = 10_000;
+const MAX_IDEMPOTENCY_KEY_BYTES: usize = 255;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Effect {
+    Created,
+    Updated,
+    /// The link was there already.
+    Unchanged,
+}
+
+/// What an import does with a code that leads elsewhere.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum OnConflict {
+    #[default]
+    Refuse,
+    Update,
+}
+
+#[derive(Clone, Copy)]
+pub struct ImportMode {
+    pub on_conflict: OnConflict,
+    pub is_dry_run: bool,
+}
+
+type Made = (Effect, Stored);
+
+/// A request that carried an idempotency key.
+#[derive(Clone)]
+struct Ticket {
+    name: String,
+    request_hash: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    request_hash: Vec<u8>,
+    made: Made,
+}
+
+impl Ticket {
+    fn new(actor: &Actor, key: &str, fields: &LinkFields) -> Result<Self> {
+        if !(1..=MAX_IDEMPOTENCY_KEY_BYTES).contains(&key.len()) || key.chars().any(char::is_control) {
+            return Err(Refusal::invalid(
+                "Idempotency-Key",
+                format_args!("must be 1 to {MAX_IDEMPOTENCY_KEY_BYTES} printable characters"),
+            ));
+        }
+        let request = serde_json::to_vec(fields).expect("fields always serialise");
+        Ok(Self { name: format!("{}\n{key}", actor.name), request_hash: Sha256::digest(request).to_vec() })
+    }
+
+    fn receipt(&self, made: Made) -> String {
+        serde_json::to_string(&Receipt { request_hash: self.request_hash.clone(), made })
+            .expect("links always serialise")
+    }
+
+    /// The first answer again, if this is the same request.
+    fn replay(&self, receipt: &str) -> Result<Made> {
+        let receipt: Receipt = serde_json::from_str(receipt).map_err(StoreError::damaged)?;
+        if receipt.request_hash != self.request_hash {
+            return Err(Refusal::of_field(
+                Kind::IdempotencyConflict,
+                "Idempotency-Key",
+                "was used for a different request",
+            ));
+        }
+        Ok(receipt.made)
+    }
+}
+
+impl Manager {
+    pub async fn shorten(
+        &self,
+        actor: &Actor,
+        fields: LinkFields,
+        idempotency_key: Option<&str>,
+    ) -> Result<(Effect, LinkView)> {
+        actor.require_writer()?;
+        let policy = self.policy.load_full();
+        let ticket = idempotency_key.map(|key| Ticket::new(actor, key, &fields)).transpose()?;
+        let mut draft = Draft::new(&policy, actor, fields, false)?;
+        // A replay must not depend on the site, which may have changed or be down.
+        let receipt = match &ticket {
+            Some(ticket) if !draft.link.generated => self.store.receipt(&ticket.name).await?,
+            _ => None,
+        };
+        draft.skips_site |= receipt.is_some();
+        draft.ticket = ticket;
+        let made = self.make(&policy, actor, vec![Ok(draft)], None).await?;
+        self.views(&policy, made).await?.remove(0)
+    }
+
+    /// A result for each item, in order. An item that is already a refusal stays one.
+    pub async fn shorten_many(
+        &self,
+        actor: &Actor,
+        items: Vec<Result<LinkFields>>,
+    ) -> Result<Vec<Result<(Effect, LinkView)>>> {
+        actor.require_writer()?;
+        if items.len() > MAX_BULK {
+            return Err(Refusal::new(Kind::TooLarge, format_args!("a request may hold at most {MAX_BULK} links")));
+        }
+        let policy = self.policy.load_full();
+        let (mut items, mut results) = (items.into_iter(), Vec::new());
+        while items.len() > 0 {
+            let drafts: Vec<_> =
+                items.by_ref().take(MAX_ROWS_PER_COMMIT).map(|item| Draft::new(&policy, actor, item?, false)).collect();
+            let count = drafts.len();
+            match async { self.views(&policy, self.make(&policy, actor, drafts, None).await?).await }.await {
+                Ok(views) => results.extend(views),
+                Err(refusal) if results.is_empty() => return Err(refusal),
+                // The links that were made must still be reported.
+                Err(refusal) => results.extend((0..count + items.by_ref().count()).map(|_| Err(refusal.clone()))),
+            }
+        }
+        Ok(results)
+    }
+
+    /// Up to [`MAX_ROWS_PER_COMMIT`] rows, in one transaction. Gives each row's effect and short URL.
+    pub async fn import(
+        &self,
+        actor: &Actor,
+        rows: Vec<Result<LinkFields>>,
+        mode: ImportMode,
+    ) -> Result<Vec<Result<(Effect, String)>>> {
+        actor.require_writer()?;
+        let policy = self.policy.load_full();
+        let drafts = rows.into_iter().map(|row| Draft::new(&policy, actor, row?, true)).collect();
+        let with_url =
+            |(effect, stored): Made| Ok((effect, policy.site(Some(&stored.link.site))?.short_url(&stored.link.code)));
+        Ok(self.make(&policy, actor, drafts, Some(mode)).await?.into_iter().map(|made| with_url(made?)).collect())
+    }
+
+    async fn make(
+        &self,
+        policy: &std::sync::Arc<Policy>,
+        actor: &Actor,
+        mut drafts: Vec<Result<Draft>>,
+        import: Option<ImportMode>,
+    ) -> Result<Vec<Result<Made>>> {
+        let on_conflict = import.map(|mode| mode.on_conflict);
+        self.refuse_hiding_drafts(policy, actor, &mut drafts, on_conflict).await?;
+        if drafts.iter().all(Result::is_err) {
+            return Ok(drafts.into_iter().filter_map(Result::err).map(Err).collect());
+        }
+        let batch = Batch { policy: policy.clone(), actor: actor.clone(), drafts, on_conflict };
+        if import.is_some_and(|mode| mode.is_dry_run) {
+            Ok(self.store.rehearse(batch).await?)
+        } else {
+            self.write(batch).await
+        }
+    }
+
+    /// The site is asked before the transaction, so that no lock waits for it.
+    async fn refuse_hiding_drafts(
+        &self,
+        policy: &Policy,
+        actor: &Actor,
+        drafts: &mut [Result<Draft>],
+        on_conflict: Option<OnConflict>,
+    ) -> Result<()> {
+        let guarded: Vec<_> = (drafts.iter().enumerate())
+            .filter_map(|(index, draft)| {
+                let draft = draft.as_ref().ok().filter(|draft| !draft.link.generated && !draft.skips_site)?;
+                let site = policy.site(Some(&draft.link.site)).ok().filter(|site| pages::is_guarded(policy, site))?;
+                Some((index, site, draft))
+            })
+            .collect();
+        if guarded.is_empty() {
+            return Ok(());
+        }
+        let stored =
+            self.store.links_at(&guarded.iter().map(|(_, _, draft)| draft.link.key()).collect::<Vec<_>>()).await?;
+        let existing: HashMap<_, &Link> = stored
+            .iter()
+            .map(|stored| &stored.link)
+            .filter(|link| !link.deleted)
+            .map(|link| ((&link.site, link.code.as_str()), link))
+            .collect();
+
+        let mut outcomes = Vec::new();
+        for (index, site, draft) in guarded {
+            let before = existing.get(&(&draft.link.site, draft.link.code.as_str())).copied();
+            let link = match before {
+                None => Some(draft.link.clone()),
+                Some(before) if on_conflict == Some(OnConflict::Update) => {
+                    edit::revised(policy, actor, before, &draft.fields).ok()
+                }
+                // It will be refused as taken, or found unchanged.
+                Some(_) => None,
+            };
+            outcomes.extend(link.map(|link| (index, site, link, before)));
+        }
+        let claims = outcomes.iter().map(|(_, site, link, before)| Claim { site, link, before: *before }).collect();
+        let verdicts = self.check_claims(policy, claims).await;
+        for (index, verdict) in outcomes.iter().map(|(index, ..)| *index).zip(verdicts) {
+            if let Err(refusal) = verdict {
+                drafts[index] = Err(refusal);
+            }
+        }
+        Ok(())
+    }
+
+    async fn views(&self, policy: &Policy, made: Vec<Result<Made>>) -> Result<Vec<Result<(Effect, LinkView)>>> {
+        let older = made.iter().flatten().filter(|(effect, _)| *effect != Effect::Created);
+        let counts = self.store.link_counts(&older.map(|(_, stored)| stored.link.id).collect::<Vec<_>>()).await?;
+        let view = |(effect, stored): Made| {
+            let clicks = counts.get(&stored.link.id).map_or(0, |counts| counts.people);
+            Ok((effect, LinkView::new(policy.site(Some(&stored.link.site))?, stored, clicks)))
+        };
+        Ok(made.into_iter().map(|made| view(made?)).collect())
+    }
+}

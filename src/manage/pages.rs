@@ -1,0 +1,154 @@
+//! Keeps codes from hiding the site's own pages, by a list of reserved paths and by asking the site.
+
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
+use async_trait::async_trait;
+use futures::{StreamExt, stream};
+
+use super::{Actor, Kind, LinkView, Manager, Policy, Refusal, Result, codes};
+use crate::link::{Alphabet, Code, Key, Link, Route, Site, Visit, candidates, leaves_to_site};
+use crate::store::{Filter, Sort};
+
+const RESERVED: [&str; 5] = ["api", "admin", "login", "robots.txt", ".well-known"];
+
+/// Few, because the site is live.
+const LINKS_AT_A_TIME: usize = 4;
+
+const OVERRIDE: &str = "an admin can take it anyway with override_site (--override-site)";
+
+#[async_trait]
+pub trait SiteProbe: Send + Sync {
+    /// The status that the site gives for a path, following no redirect, or why it gives none.
+    async fn status(&self, site: &Site, path: &str) -> Result<u16, String>;
+}
+
+/// A link that is about to be written, and the one that has its code now.
+pub struct Claim<'a> {
+    pub site: &'a Site,
+    pub link: &'a Link,
+    pub before: Option<&'a Link>,
+}
+
+impl Manager {
+    /// A verdict for each claim, in order. A site that fails to answer once is not asked again.
+    pub(super) async fn check_claims(&self, policy: &Policy, claims: Vec<Claim<'_>>) -> Vec<Result<()>> {
+        let silent_site = OnceLock::new();
+        let checks: Vec<_> = claims.into_iter().map(|claim| self.check_claim(policy, claim, &silent_site)).collect();
+        stream::iter(checks).buffered(LINKS_AT_A_TIME).collect().await
+    }
+
+    async fn check_claim(
+        &self,
+        policy: &Policy,
+        claim: Claim<'_>,
+        silent_site: &OnceLock<(String, Refusal)>,
+    ) -> Result<()> {
+        let Claim { site, link, before } = claim;
+        let reserved = |link| reserved_by(policy, site, link);
+        if let Some(name) = reserved(link).filter(|_| before.and_then(reserved).is_none()) {
+            let cause = format_args!("`{}` is reserved for the site, as is all of `{name}`; {OVERRIDE}", link.code);
+            return Err(Refusal::of_field(Kind::CodeReserved, "custom_alias", cause));
+        }
+        let already_taken = before.map(|before| paths_taken(site, before)).unwrap_or_default();
+        for path in paths_taken(site, link).difference(&already_taken) {
+            if let Some((_, refusal)) = silent_site.get().filter(|(name, _)| *name == *site.name) {
+                return Err(refusal.clone());
+            }
+            let status = self.page_status(site, path).await.inspect_err(|refusal| {
+                silent_site.get_or_init(|| (site.name.to_string(), refusal.clone()));
+            })?;
+            if let Some(status) = status {
+                let cause =
+                    format_args!("`{}` would hide the site's page {path} (status {status}); {OVERRIDE}", link.code);
+                return Err(Refusal::of_field(Kind::HidesPage, "custom_alias", cause));
+            }
+        }
+        Ok(())
+    }
+
+    /// The status of a path that is a page: one that the site does not give a made-up sibling too.
+    async fn page_status(&self, site: &Site, path: &str) -> Result<Option<u16>> {
+        let status = self.ask_site(site, path).await?;
+        if !matches!(status, 200..=299 | 401 | 403 | 405) {
+            return Ok(None);
+        }
+        let parent = path.trim_end_matches('/').rsplit_once('/').map_or("", |(parent, _)| parent);
+        let slash = if path.ends_with('/') { "/" } else { "" };
+        let sibling = format!("{parent}/{}{slash}", codes::random(16, Alphabet::Print));
+        Ok((self.ask_site(site, &sibling).await? != status).then_some(status))
+    }
+
+    async fn ask_site(&self, site: &Site, path: &str) -> Result<u16> {
+        let cause = match self.probe.status(site, path).await {
+            Ok(status @ (429 | 502..=504)) => format!("status {status}"),
+            Ok(status) => return Ok(status),
+            Err(cause) => cause,
+        };
+        let detail = format_args!("the site did not say whether the code would hide a page ({cause}); {OVERRIDE}");
+        Err(Refusal::new(Kind::SiteUnavailable, detail))
+    }
+
+    /// Reports each link that hides a page now, with that page's path.
+    pub async fn find_hidden_pages(&self, actor: &Actor, mut report: impl FnMut(LinkView, String)) -> Result<()> {
+        actor.require_admin("check all links")?;
+        let policy = self.policy.load_full();
+        for site in policy.sites.iter().filter(|site| site.has_pages()) {
+            let (filter, mut cursor) = (Filter { site: &site.name, owner: None, tag: None, terms: &[] }, None);
+            loop {
+                let (links, next) = self.store.list(&filter, Sort::Oldest, cursor, 1000).await?;
+                let mut checks = stream::iter(links)
+                    .map(|stored| async move {
+                        for path in paths_taken(site, &stored.link) {
+                            if self.page_status(site, &path).await?.is_some() {
+                                return Ok(Some((self.view(site, stored).await?, path)));
+                            }
+                        }
+                        Result::<_>::Ok(None)
+                    })
+                    .buffered(LINKS_AT_A_TIME);
+                while let Some(hidden) = checks.next().await {
+                    hidden?.into_iter().for_each(|(link, path)| report(link, path));
+                }
+                let Some(next) = next else { break };
+                cursor = Some(next);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether a custom code on this site needs [`Manager::check_claims`] at all.
+pub fn is_guarded(policy: &Policy, site: &Site) -> bool {
+    site.has_pages() || !policy.links.reserved.is_empty()
+}
+
+fn reserved_by<'a>(policy: &'a Policy, site: &Site, link: &Link) -> Option<&'a str> {
+    let folded = |path: &str| format!("{}/", Key::new("", path.trim_start_matches('/')).as_str().trim_end_matches('/'));
+    let (code, path) =
+        (folded(link.code.as_str()), folded(&format!("{}{}", site.link_prefix, link.code.relative_path())));
+    let overlaps = |taken: &str, name: &str| {
+        let reserved = folded(name);
+        taken.starts_with(&reserved) || (link.options.prefix && reserved.starts_with(taken))
+    };
+    let built_in = RESERVED.into_iter().find(|name| site.has_pages() && overlaps(&path, name));
+    built_in.or_else(|| {
+        policy.links.reserved.iter().map(String::as_str).find(|name| overlaps(&path, name) || overlaps(&code, name))
+    })
+}
+
+/// The likely spellings of a page that the link would answer in the site's place.
+fn paths_taken(site: &Site, link: &Link) -> BTreeSet<String> {
+    if !site.has_pages() || link.generated {
+        return BTreeSet::new();
+    }
+    let typed = [site.path_of(&link.code), site.path_of(&Code::trusted(link.code.as_str().to_lowercase()))];
+    let spellings =
+        typed.iter().map(|path| path.trim_end_matches('/')).flat_map(|bare| [bare.to_owned(), format!("{bare}/")]);
+    let is_taken = |path: &String| {
+        let mut whole = site.link_path(path.as_bytes()).into_iter().flat_map(|path| candidates(path, false));
+        let found = whole.find_map(|candidate| candidate.pick(std::iter::once(Route::from(link))));
+        found.is_some_and(|found| !leaves_to_site(site, found, &Visit::new(true, b"", path.as_bytes())))
+    };
+    spellings.filter(is_taken).collect()
+}

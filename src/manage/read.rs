@@ -1,0 +1,159 @@
+//! Reading links and their counts.
+
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::fields::one_line;
+use super::{Actor, Kind, LinkView, Manager, Refusal, Result, Sort};
+use crate::link::{Key, Route, Visit, candidates, leaves_to_site};
+use crate::store::{Counts, Cursor, Filter};
+
+const DEFAULT_PAGE: usize = 50;
+const MAX_PAGE: usize = 1000;
+const MAX_SEARCH_CHARS: usize = 8192;
+const MAX_SEARCH_TERMS: usize = 32;
+
+/// Sorting goes by folded totals. This much folding first makes it exact on all but a busy store.
+const FOLD_BEFORE_SORTING: Duration = Duration::from_millis(500);
+
+#[derive(Debug, Deserialize, utoipa::IntoParams, clap::Args)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ListQuery {
+    /// A site other than the default
+    #[arg(long)]
+    pub site: Option<String>,
+    /// Words that must all stand in the code, title, tags or target, in any case
+    #[arg(short, long = "search", value_name = "WORDS")]
+    pub q: Option<String>,
+    /// Only links with this tag
+    #[arg(long)]
+    pub tag: Option<String>,
+    /// The order; by default, newest first
+    #[arg(long)]
+    #[param(inline)]
+    pub sort: Option<Sort>,
+    /// Links on a page; by default 50
+    #[arg(long)]
+    #[param(minimum = 1, maximum = 1000)]
+    pub limit: Option<usize>,
+    /// The `next_cursor` of the page before
+    #[arg(long)]
+    pub cursor: Option<String>,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct Page {
+    pub items: Vec<LinkView>,
+    /// `null` on the last page.
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct Totals {
+    /// People.
+    pub clicks: u64,
+    /// HEAD requests and prefetches.
+    pub bots: u64,
+}
+
+impl From<Counts> for Totals {
+    fn from(counts: Counts) -> Self {
+        Self { clicks: counts.people, bots: counts.bots }
+    }
+}
+
+impl Manager {
+    pub async fn show(&self, actor: &Actor, site: Option<&str>, code: &str) -> Result<LinkView> {
+        let policy = self.policy.load_full();
+        let site = policy.site(site)?;
+        let stored = self.existing(site, code).await?;
+        actor.require_sight(&stored.link)?;
+        self.view(site, stored).await
+    }
+
+    pub async fn list(&self, actor: &Actor, query: &ListQuery) -> Result<Page> {
+        let policy = self.policy.load_full();
+        let site = policy.site(query.site.as_deref())?;
+        let (sort, limit) = (query.sort.unwrap_or_default(), query.limit.unwrap_or(DEFAULT_PAGE));
+        if !(1..=MAX_PAGE).contains(&limit) {
+            return Err(Refusal::invalid("limit", format_args!("must be from 1 to {MAX_PAGE}")));
+        }
+        let text =
+            |name, given: &Option<String>| one_line(name, given.as_deref().unwrap_or_default(), MAX_SEARCH_CHARS);
+        let (search, tag) = (text("q", &query.q)?, text("tag", &query.tag)?);
+        let terms: Vec<&str> = search.split_whitespace().collect();
+        if terms.len() > MAX_SEARCH_TERMS {
+            return Err(Refusal::invalid("q", format_args!("may hold at most {MAX_SEARCH_TERMS} words")));
+        }
+        let after = query
+            .cursor
+            .as_deref()
+            .filter(|cursor| !cursor.is_empty())
+            .map(|cursor| read_cursor(cursor, sort))
+            .transpose()?;
+        if sort == Sort::Clicks && after.is_none() {
+            crate::clicks::fold_now(&self.store, FOLD_BEFORE_SORTING).await?;
+        }
+
+        let filter = Filter {
+            site: &site.name,
+            owner: actor.sees_only(),
+            tag: Some(tag.as_str()).filter(|tag| !tag.is_empty()),
+            terms: &terms,
+        };
+        let (links, next) = self.store.list(&filter, sort, after, limit).await?;
+        let counts = self.store.link_counts(&links.iter().map(|stored| stored.link.id).collect::<Vec<_>>()).await?;
+        let items = links.into_iter().map(|stored| (counts[&stored.link.id].people, stored));
+        Ok(Page {
+            items: items.map(|(clicks, stored)| LinkView::new(site, stored, clicks)).collect(),
+            next_cursor: next.map(|cursor| {
+                URL_SAFE_NO_PAD.encode(postcard::to_stdvec(&(sort as u8, cursor)).expect("a cursor always serialises"))
+            }),
+        })
+    }
+
+    /// The link that a visit to a short URL would match. It counts no click.
+    pub async fn expand(&self, actor: &Actor, short_url: &str) -> Result<LinkView> {
+        let policy = self.policy.load_full();
+        let url = Url::parse(short_url).ok().filter(Url::has_host);
+        let url =
+            url.ok_or_else(|| Refusal::invalid("url", "must be a whole URL, such as https://example.com/spring"))?;
+        let visit = Visit::new(true, url.authority().as_bytes(), url.path().as_bytes());
+        let site = policy.sites.for_host(visit.host);
+        let candidates: Vec<_> =
+            site.link_path(visit.path).into_iter().flat_map(|path| candidates(path, true)).collect();
+        let keys: Vec<Key> = candidates.iter().map(|candidate| Key::new(&site.name, &candidate.spelling)).collect();
+        let links = self.store.links_at(&keys).await?;
+
+        let found = candidates
+            .iter()
+            .find_map(|candidate| candidate.pick(links.iter().map(|stored| Route::from(&stored.link))));
+        let id = found.filter(|found| !leaves_to_site(site, *found, &visit)).map(|found| found.route.id);
+        let stored = links.into_iter().find(|stored| Some(stored.link.id) == id && !stored.link.deleted);
+        let stored = stored.ok_or_else(|| Refusal::new(Kind::NotFound, "no link matches this URL"))?;
+        actor.require_sight(&stored.link)?;
+        self.view(site, stored).await
+    }
+
+    /// All clicks of one link, or of a whole site, deleted links included.
+    pub async fn totals(&self, actor: &Actor, site: Option<&str>, code: Option<&str>) -> Result<Totals> {
+        let policy = self.policy.load_full();
+        let site = policy.site(site)?;
+        let Some(code) = code else { return Ok(self.store.site_counts(&site.name).await?.into()) };
+        let link = self.existing(site, code).await?.link;
+        actor.require_sight(&link)?;
+        Ok(self.store.link_counts(&[link.id]).await?[&link.id].into())
+    }
+}
+
+fn read_cursor(text: &str, sort: Sort) -> Result<Cursor> {
+    match URL_SAFE_NO_PAD.decode(text).ok().and_then(|bytes| postcard::from_bytes::<(u8, Cursor)>(&bytes).ok()) {
+        Some((made_for, cursor)) if made_for == sort as u8 && cursor.suits(sort) => Ok(cursor),
+        _ => Err(Refusal::invalid("cursor", "must be the next_cursor of a list with the same sort")),
+    }
+}

@@ -1,0 +1,88 @@
+//! `waypost check`: tries everything that a start would, and changes nothing in the store.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::ensure;
+use serde::Serialize;
+
+use crate::cli::{self, Output};
+use crate::config::{ConfigError, Settings};
+use crate::edge::Upstreams;
+use crate::link::DEFAULT_SITE;
+use crate::resolve::Redis;
+
+#[derive(Default, Serialize)]
+struct Findings {
+    /// Each begins with its key.
+    faults: Vec<String>,
+    hidden_pages: Vec<HiddenPage>,
+}
+
+#[derive(Serialize)]
+struct HiddenPage {
+    site: String,
+    code: String,
+    path: String,
+}
+
+pub async fn check(file: Option<&Path>, checks_links: bool, output: Output) -> anyhow::Result<()> {
+    let mut findings = Findings::default();
+    let checked = async {
+        let settings = Settings::load(file)?;
+        findings.faults = connection_faults(&settings).await?;
+        Ok::<_, ConfigError>(settings)
+    };
+    let settings = match checked.await {
+        Ok(settings) => settings,
+        Err(error) => {
+            findings.faults = error.faults().to_vec();
+            output.print(&findings, |_| String::new())?;
+            return Err(error.into());
+        }
+    };
+    if checks_links && findings.faults.is_empty() {
+        let report = |link: crate::manage::LinkView, path| {
+            findings.hidden_pages.push(HiddenPage { site: link.site, code: link.code, path })
+        };
+        super::manager(&settings).await?.find_hidden_pages(&cli::actor(), report).await?;
+    }
+
+    output.print(&findings, |findings| match (&findings.faults[..], &findings.hidden_pages[..]) {
+        ([], []) => "No faults".to_owned(),
+        (_, hidden) => {
+            let lines = hidden
+                .iter()
+                .map(|page| format!("`{}` on the site `{}` hides the page {}", page.code, page.site, page.path));
+            lines.collect::<Vec<_>>().join("\n")
+        }
+    })?;
+    ensure!(findings.faults.is_empty(), "some connections failed:\n  {}", findings.faults.join("\n  "));
+    ensure!(findings.hidden_pages.is_empty(), "some links hide pages");
+    Ok(())
+}
+
+async fn connection_faults(settings: &Settings) -> Result<Vec<String>, ConfigError> {
+    let mut faults = Vec::new();
+    let mut note =
+        |key: &str, result: Result<(), String>| faults.extend(result.err().map(|cause| format!("{key}: {cause}")));
+
+    let store = super::store(settings)?;
+    note("store.url", store.check().await.map_err(|error| error.to_string()));
+    for index in 0..store.replicas() {
+        note(&format!("store.replicas[{index}]"), store.check_replica(index).await.map_err(|error| error.to_string()));
+    }
+    if let Some(redis) = Redis::configured(settings)? {
+        note("redis.url", redis.check().await);
+    }
+    let sites = Arc::new(settings.sites());
+    let upstreams = Upstreams::new(settings, sites.clone()).await;
+    for site in sites.iter() {
+        let key =
+            if &*site.name == DEFAULT_SITE { "upstreams".to_owned() } else { format!("sites.{}.upstreams", site.name) };
+        for url in &site.upstreams {
+            note(&key, upstreams.check(site, url).await);
+        }
+    }
+    Ok(faults)
+}

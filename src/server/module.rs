@@ -1,0 +1,129 @@
+//! Short links as a module of any Pingora proxy. The binary is built on the same parts.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use pingora::http::ResponseHeader;
+use pingora::server::ShutdownWatch;
+use pingora::services::background::{BackgroundService, GenBackgroundService, background_service};
+use pingora_proxy::Session;
+
+use crate::clicks::{self, Clicks, Saver};
+use crate::config::{ConfigError, Settings};
+use crate::edge::{Links, Outcome, Unmatched};
+use crate::link::Sites;
+use crate::resolve::Resolver;
+use crate::store::{Store, StoreError};
+
+/// Pingora does not say when its last request has ended, so from the signal on, clicks are saved this often.
+const SAVE_WHILE_STOPPING: Duration = Duration::from_millis(100);
+
+/// Answers short links inside your own Pingora proxy. Clones share everything.
+#[derive(Clone)]
+pub struct ShortLinks {
+    pub(super) links: Arc<Links>,
+    pub(super) resolver: Arc<Resolver>,
+    pub(super) store: Store,
+    clicks: Arc<Clicks>,
+    fold_every: Duration,
+}
+
+/// The settings are faulty, or the store turned Waypost away. A store that is merely down is no error.
+#[derive(thiserror::Error)]
+#[error("{0}")]
+pub struct StartError(String);
+
+impl std::fmt::Debug for StartError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl ShortLinks {
+    /// Opens the store, and creates or migrates its tables.
+    pub fn new(settings: &Settings) -> Result<Self, StartError> {
+        // Connections belong to the runtime that made them, so this look uses its own of both.
+        let look = || -> anyhow::Result<()> {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            Ok(runtime.block_on(open_unless_down(&super::store(settings)?)).map(drop)?)
+        };
+        let looked = std::thread::scope(|scope| scope.spawn(look).join())
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let built = looked.and_then(|()| Ok(Self::build(settings, Arc::new(settings.sites()), Unmatched::Host)?));
+        built.map_err(|error| StartError(format!("{error:#}")))
+    }
+
+    /// Call it first in your `request_filter`. `true` means that the request was a link's, and has been answered.
+    pub async fn request_filter(&self, session: &mut Session) -> pingora::Result<bool> {
+        let is_answered = self.links.request_filter(session).await?;
+        if !is_answered {
+            Outcome::Proxied.count();
+        }
+        Ok(is_answered)
+    }
+
+    /// Optional, for your `response_filter`: turns the site's 404 into a 503 where the path may be a
+    /// link that could not be looked up.
+    pub fn response_filter(&self, session: &Session, response: &mut ResponseHeader) -> pingora::Result<()> {
+        Links::response_filter(session, response)
+    }
+
+    /// Follows changes of links and saves clicks. Add it to your server, once.
+    pub fn background_service(&self) -> GenBackgroundService<impl BackgroundService + use<>> {
+        background_service("waypost", Background(self.clone()))
+    }
+
+    pub(super) fn build(settings: &Settings, sites: Arc<Sites>, unmatched: Unmatched) -> Result<Self, ConfigError> {
+        let store = super::store(settings)?;
+        let (resolver, clicks) = (Resolver::new(settings, store.clone())?, Arc::new(Clicks::default()));
+        let links = Arc::new(Links::new(sites, resolver.clone(), clicks.clone(), unmatched));
+        Ok(Self { links, resolver, store, clicks, fold_every: settings.clicks.fold_every })
+    }
+
+    /// Starts the feed and the folding of clicks, which run as long as the runtime. The saver is the caller's to run.
+    pub(super) fn start_jobs(&self) -> Saver {
+        let (resolver, store, period) = (self.resolver.clone(), self.store.clone(), self.fold_every);
+        keep_running("following the change feed", move || resolver.clone().follow_feed());
+        keep_running("folding clicks", move || clicks::keep_folding(store.clone(), period));
+        Saver::new(self.clicks.clone(), self.store.clone())
+    }
+}
+
+/// Runs a job that never ends, and starts it again if it panics.
+pub fn keep_running<F: Future<Output = Infallible> + Send + 'static>(
+    name: &'static str,
+    job: impl Fn() -> F + Send + 'static,
+) {
+    tokio::spawn(async move {
+        while tokio::spawn(job()).await.is_err_and(|error| error.is_panic()) {
+            tracing::error!("{name} panicked, and starts again");
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    });
+}
+
+/// `false` if the store is down: the site must still be served, and links follow when it is back.
+pub async fn open_unless_down(store: &Store) -> Result<bool, StoreError> {
+    match store.open().await {
+        Err(error @ StoreError::Unavailable(_)) => {
+            tracing::warn!(%error, "starting without the store");
+            Ok(false)
+        }
+        opened => opened.map(|()| true),
+    }
+}
+
+struct Background(ShortLinks);
+
+#[async_trait]
+impl BackgroundService for Background {
+    async fn start(&self, mut shutdown: ShutdownWatch) {
+        let mut saver = self.0.start_jobs();
+        saver.run(async { drop(shutdown.changed().await) }).await;
+        loop {
+            saver.run(tokio::time::sleep(SAVE_WHILE_STOPPING)).await;
+        }
+    }
+}
