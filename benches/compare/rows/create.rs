@@ -1,0 +1,45 @@
+//! Durable creates, one a request, into a store that already holds the links.
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::contender::Contender;
+use crate::lab::Lab;
+use crate::load::{Expected, Protocol, Request};
+use crate::report::Report;
+use crate::sample::Measure;
+use crate::servers::pgbench;
+use crate::servers::store::{ENGINES, Engine, Store};
+use crate::servers::waypost::Setup;
+use crate::workload::pick;
+
+pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
+    // A server of its own, so that neither side pays for the other's checkpoints.
+    let peer_store = Store::filled(lab, Engine::Postgres, &lab.links)?;
+    let peer = peer_store.postgres()?;
+
+    for engine in ENGINES {
+        peer.copy_links(lab)?;
+        let store = Store::filled(lab, engine, &lab.links)?;
+        let node = Setup::on(&store).start(lab)?;
+        let authorization = format!("Authorization: Bearer {}\r\n", node.admin.key);
+        let mut rng = lab.rng();
+        let mut creates = std::iter::repeat_with(|| {
+            let target = &pick(&lab.links, &mut rng).target;
+            Request {
+                path: "/api/shorten",
+                headers: [&authorization, "Content-Type: application/json\r\n"],
+                body: Some(json!({ "long_url": target }).to_string()),
+                expected: Expected::Created { target },
+            }
+        });
+
+        let mut waypost = Contender::new(&node, Protocol::KeepAlive)?.at(node.admin.address);
+        let [ours, theirs] = lab.rounds(|| {
+            Ok([waypost.turn(lab.for_a_turn(&mut creates))?, node.process.frozen(|| pgbench::inserts(lab, peer))?])
+        })?;
+        let work = format!("Durable creates, {engine}");
+        report.add(&work, "pgbench single-row inserts", Measure::Rate, [&ours, &theirs]);
+    }
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! A store of Waypost's, on either engine.
+
+use std::fmt;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+use super::postgres::Postgres;
+use crate::lab::{Core, Lab};
+use crate::process::{Finished, Process};
+use crate::workload::{self, Link};
+
+#[derive(Clone, Copy)]
+pub enum Engine {
+    Sqlite,
+    Postgres,
+}
+
+pub const ENGINES: [Engine; 2] = [Engine::Sqlite, Engine::Postgres];
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Sqlite => "SQLite",
+            Self::Postgres => "Postgres",
+        })
+    }
+}
+
+pub struct Store {
+    postgres: Option<Postgres>,
+    directory: TempDir,
+}
+
+impl Store {
+    pub fn empty(lab: &Lab, engine: Engine) -> Result<Self> {
+        let postgres = match engine {
+            Engine::Sqlite => None,
+            Engine::Postgres => Some(Postgres::start(lab)?),
+        };
+        Ok(Self { postgres, directory: lab.directory()? })
+    }
+
+    pub fn filled(lab: &Lab, engine: Engine, links: &[Link]) -> Result<Self> {
+        let store = Self::empty(lab, engine)?;
+        store.import(lab, links)?;
+        store.postgres.iter().try_for_each(|postgres| postgres.settle(lab))?;
+        Ok(store)
+    }
+
+    pub fn import(&self, lab: &Lab, links: &[Link]) -> Result<Finished> {
+        let file = self.directory.path().join("links.csv");
+        workload::write(&file, links, |link| format!("{},{}", link.code(), link.target))?;
+        let import = Process::spawn("waypost import", self.waypost(lab).arg("import").arg(file).arg("--json"))?;
+        let import = import.finish()?;
+        // Progress may stand before and after the summary.
+        let summary = &import.output[import.output.find('{').context("the import printed no summary")?..];
+        let summary = serde_json::Deserializer::from_str(summary).into_iter::<serde_json::Value>().next();
+        let created = summary.transpose()?.is_some_and(|summary| summary["created"] == links.len());
+        ensure!(created, "the import did not create {} links: {:.500}", links.len(), import.output);
+        Ok(import)
+    }
+
+    /// The binary, set to use this store.
+    pub fn waypost(&self, lab: &Lab) -> Command {
+        let url = self.postgres.as_ref().map_or("sqlite://waypost.db", |postgres| &postgres.url);
+        let mut command = lab.command(Core::Server, &lab.options.waypost);
+        command.current_dir(&self.directory).env("WAYPOST_STORE__URL", url).env("WAYPOST_THREADS", "1");
+        command
+    }
+
+    pub fn postgres(&self) -> Result<&Postgres> {
+        self.postgres.as_ref().context("the store is not Postgres")
+    }
+
+    pub fn process(&self) -> Option<&Process> {
+        self.postgres.as_ref().map(|postgres| &postgres.process)
+    }
+}
