@@ -3,6 +3,7 @@
 //! Nothing outlives a transaction on the server (no named statement, no session setting), so a
 //! pooler in transaction mode may stand between.
 
+mod cancel;
 mod connection;
 mod failure;
 mod pool;

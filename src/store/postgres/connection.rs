@@ -1,16 +1,20 @@
 //! One connection: pipelined batches, and a close that leaves nothing running on the server.
 
 use std::future::poll_fn;
+use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
 use futures::{FutureExt, TryStreamExt, future, poll};
 use tokio::sync::oneshot;
-use tokio::time::{sleep, timeout};
-use tokio_postgres::{AsyncMessage, CancelToken, Client, Config, SimpleQueryMessage};
+use tokio::time::timeout;
+use tokio_postgres::config::SslMode;
+use tokio_postgres::{AsyncMessage, Client, Config, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::cancel::Canceller;
 use super::failure::Failure;
+use super::url::Host;
 use super::values::{self, Results};
 use crate::store::database::Statement;
 
@@ -47,12 +51,16 @@ pub struct Batch<'a> {
 pub struct Connection {
     client: Client,
     state: State,
-    /// Tells the connection's task to end, by sending or by being dropped.
-    close: Option<oneshot::Sender<CancelToken>>,
+    /// Tells the connection's task to end: by sending, if a statement is to be cancelled first.
+    close: Option<oneshot::Sender<()>>,
 }
 
 impl Connection {
-    pub async fn open(config: &Config, tls: MakeRustlsConnect) -> Result<Self, Failure> {
+    pub async fn open(mut config: Config, host: &Host, mode: SslMode, tls: MakeRustlsConnect) -> Result<Self, Failure> {
+        config.host(&host.name).port(host.port).ssl_mode(mode);
+        if let Some(address) = host.address {
+            config.hostaddr(address);
+        }
         let (client, mut socket) = config.connect(tls.clone()).await.map_err(Failure::connecting)?;
         let (close, closed) = oneshot::channel();
         // Awaiting the socket itself would log every notice at info level.
@@ -63,13 +71,8 @@ impl Connection {
                 }
             }
         };
-        tokio::spawn(async move {
-            tokio::select! {
-                biased;
-                () = drive => {}
-                () = wind_down(closed, tls) => {}
-            }
-        });
+        let canceller = Canceller { token: client.cancel_token(), host: host.clone(), tls };
+        tokio::spawn(attend(drive, closed, canceller));
         Ok(Self { client, state: State::Idle, close: Some(close) })
     }
 
@@ -98,24 +101,30 @@ impl Drop for Connection {
     fn drop(&mut self) {
         if let (State::Cancellable, Some(close)) = (self.state, self.close.take()) {
             // The task is gone if the server closed first.
-            let _ = close.send(self.client.cancel_token());
+            let _ = close.send(());
         }
     }
 }
 
-/// Ends when a dropped connection has had its time to finish and say goodbye.
-async fn wind_down(closed: oneshot::Receiver<CancelToken>, tls: MakeRustlsConnect) {
-    let running = closed.await;
-    let cancel = async {
-        if let Ok(token) = running {
-            for pause in CANCEL_PAUSES {
-                sleep(pause).await;
-                let _ = token.cancel_query(tls.clone()).await;
-            }
-        }
-        future::pending::<()>().await;
+/// Drives the socket, which ends by itself once the client is dropped and all answers are in.
+async fn attend(drive: impl Future<Output = ()>, closed: oneshot::Receiver<()>, canceller: Canceller) {
+    let mut drive = pin!(drive);
+    let pauses = tokio::select! {
+        biased;
+        () = &mut drive => return,
+        cancel = closed => if cancel.is_ok() { &CANCEL_PAUSES[..] } else { &[] },
     };
-    let _ = timeout(CLOSE_WITHIN, cancel).await;
+    let wind_down = async {
+        for pause in pauses {
+            if timeout(*pause, &mut drive).await.is_ok() {
+                return;
+            }
+            // In a task, because it may have to outlast this connection.
+            let _ = tokio::spawn(canceller.clone().cancel()).await;
+        }
+        drive.await;
+    };
+    let _ = timeout(CLOSE_WITHIN, wind_down).await;
 }
 
 async fn pipeline(client: &Client, batch: Batch<'_>) -> Result<Results, tokio_postgres::Error> {

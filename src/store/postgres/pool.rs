@@ -7,7 +7,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use bb8::{ManageConnection, PooledConnection, QueueStrategy};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::connection::{Batch, State};
 use super::failure::{Failure, Kind};
@@ -61,12 +61,14 @@ impl Pool {
         if !reused {
             *place = None;
             let server = self.server.clone();
-            // In a task, so that callers who give up sooner than a handshake takes still fill the pool.
+            // In a task with time of its own, so that callers who give up before a handshake is done,
+            // as all do in a long queue, still fill the pool.
             let connect = tokio::spawn(async move {
-                *place = Some(server.connect(deadline).await?);
+                *place = Some(server.connect().await?);
                 Ok::<_, Failure>(place)
             });
-            place = connect.await.map_err(|_| Failure::new(Kind::Lost, "connecting was interrupted"))??;
+            let connected = timeout_at(deadline, connect).await.map_err(|_| Failure::stalled(self.server.timeout))?;
+            place = connected.map_err(|_| Failure::new(Kind::Lost, "connecting was interrupted"))??;
         }
         Ok(Lease { server: self.server.clone(), place, reused })
     }
@@ -89,7 +91,7 @@ impl Lease {
                 if self.reused && (kind == Kind::ReadOnly || kind == Kind::Lost && !may_commit) =>
             {
                 *self.place = None;
-                *self.place = Some(self.server.connect(Instant::now() + self.server.timeout).await?);
+                *self.place = Some(self.server.connect().await?);
                 self.send(batch).await
             }
             outcome => outcome,

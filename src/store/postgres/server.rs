@@ -58,7 +58,10 @@ impl Server {
     }
 
     /// Connects to the first host that will do. A failure gives the cause for each.
-    pub async fn connect(&self, deadline: Instant) -> Result<Session, Failure> {
+    pub async fn connect(&self) -> Result<Session, Failure> {
+        // A little before the caller gives up, so that it hears the causes.
+        let limit = self.timeout - self.timeout / 20;
+        let deadline = Instant::now() + limit;
         let mut order: Vec<_> = (0..self.url.hosts.len()).collect();
         let balanced = self.url.config.get_load_balance_hosts() == LoadBalanceHosts::Random;
         if balanced {
@@ -73,7 +76,7 @@ impl Server {
         loop {
             attempts.extend(untried.next().map(|host| async move {
                 let outcome = timeout_at(deadline, self.attempt(&self.url.hosts[host])).await;
-                (host, outcome.unwrap_or_else(|_| Err(Failure::stalled(self.timeout))))
+                (host, outcome.unwrap_or_else(|_| Err(Failure::stalled(limit))))
             }));
             let finished = tokio::select! {
                 finished = attempts.next() => finished,
@@ -124,14 +127,7 @@ impl Server {
             Mode::Prefer => (SslMode::Prefer, Some(SslMode::Disable)),
             Mode::Require | Mode::VerifyCa | Mode::VerifyFull => (SslMode::Require, None),
         };
-        let open = |mode| async move {
-            let mut config = self.url.config.clone();
-            config.host(&host.name).port(host.port).ssl_mode(mode);
-            if let Some(address) = host.address {
-                config.hostaddr(address);
-            }
-            Connection::open(&config, self.tls.clone()).await
-        };
+        let open = |mode| Connection::open(self.url.config.clone(), host, mode, self.tls.clone());
         match (open(first).await, second) {
             (Err(refusal), Some(second)) if refusal.kind == Kind::Misconfigured => {
                 open(second).await.map_err(|failure| {

@@ -75,6 +75,7 @@ pub enum Access {
     ReadOnly,
 }
 
+#[derive(Clone)]
 pub struct Host {
     /// A name, an address, or the directory of a Unix socket.
     pub name: String,
