@@ -119,7 +119,7 @@ impl Drop for Process {
     }
 }
 
-const COMPLAINTS: [&str; 6] = ["panicked", "ERROR", "WARN", "[error]", "[warn]", "[alert]"];
+const COMPLAINTS: [&str; 6] = ["panicked", "ERROR", " WARN ", "[error]", "[warn]", "[alert]"];
 
 /// For servers that cannot be told to pick a port themselves.
 pub fn free_address() -> Result<SocketAddr> {

@@ -64,7 +64,7 @@ pub fn links(count: usize, rng: &mut SmallRng) -> Vec<Link> {
             let [section, topic, subject] = [(); 3].map(|()| pick(&WORDS, rng));
             let subject = if links.is_empty() { &RARE_WORD } else { subject };
             let (host, source) = (rng.random_range(0..500), pick(&SOURCES, rng));
-            let (page, campaign) = (rng.random::<u32>(), Alphanumeric.sample_string(rng, 12));
+            let (page, campaign) = (rng.random::<u32>(), Alphanumeric.sample_string(rng, 20));
             let target = format!(
                 "https://www{host}.example.org/{section}/{topic}-{subject}-{page}\
                  ?utm_source={source}&utm_campaign={campaign}"

@@ -61,8 +61,9 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
         let (large, small) = (Store::filled(lab, engine, all)?, Store::filled(lab, engine, tenth)?);
         let mut compare = |clicks: &str, large: &Node<'_>, small: &Node<'_>| -> Result<()> {
             for call in &CALLS {
-                let [ours, theirs] = lab.rounds(|| Ok([call.time(large, all)?, call.time(small, tenth)?]))?;
                 let work = format!("{}, {engine}, {clicks}", call.name);
+                eprintln!("{work}");
+                let [ours, theirs] = lab.rounds(|| Ok([call.time(large, all)?, call.time(small, tenth)?]))?;
                 report.add(&work, "A tenth of the data", Measure::Elapsed, [&ours, &theirs]);
             }
             Ok(())

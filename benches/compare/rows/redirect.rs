@@ -62,6 +62,7 @@ pub fn from_redis(lab: &Lab, report: &mut Report) -> Result<()> {
 
 pub fn from_postgres(lab: &Lab, report: &mut Report) -> Result<()> {
     let store = Store::filled(lab, Engine::Postgres, &lab.links)?;
+    pgbench::prepare_point_reads(lab, store.postgres()?)?;
     let work = "Redirect from Postgres, caches cold";
     let race = Race { work, peer: "pgbench point reads", protocol: Protocol::KeepAlive, tier: Tier::Store };
     let setup = Setup::on(&store).with("cache.memory_mb", 0);

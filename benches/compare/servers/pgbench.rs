@@ -12,12 +12,19 @@ use crate::process::Process;
 use crate::sample::{Sample, quantile};
 use crate::usage;
 
-/// Reads whole rows of Waypost's table. It goes by id, the cheapest way, because pgbench can draw
-/// only numbers.
+/// Copies the links and numbers them from 1, because pgbench can draw only numbers.
+pub fn prepare_point_reads(lab: &Lab, postgres: &Postgres) -> Result<()> {
+    postgres.copy_links(lab)?;
+    let numbered = format!("SELECT id, row_number() OVER (ORDER BY id) AS number FROM {PEER_TABLE}");
+    postgres.sql(lab, &format!("UPDATE {PEER_TABLE} l SET id = number FROM ({numbered}) n WHERE l.id = n.id"))?;
+    postgres.settle(lab)
+}
+
+/// Reads whole rows by their primary key.
 pub fn point_reads(lab: &Lab, postgres: &Postgres) -> Result<Sample> {
     // `\gset` fails the run unless there is exactly one row.
-    let script = "\\set wanted random(1, :links)\nSELECT * FROM waypost_links WHERE id = :wanted \\gset";
-    run(lab, postgres, script, &[format!("links={}", lab.links.len())])
+    let script = format!("\\set wanted random(1, :links)\nSELECT * FROM {PEER_TABLE} WHERE id = :wanted \\gset");
+    run(lab, postgres, &script, &[format!("links={}", lab.links.len())])
 }
 
 /// Inserts copies of the newest link into the peers' table, with new values where an index needs them.

@@ -15,7 +15,7 @@ const NOBODY: u32 = 65534;
 const SETTINGS: [&str; 5] = [
     "listen_addresses=127.0.0.1",
     "unix_socket_directories=",
-    "shared_buffers=1GB",
+    "shared_buffers=2GB",
     "max_wal_size=8GB",
     "lc_messages=C",
 ];
