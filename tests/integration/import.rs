@@ -1,0 +1,122 @@
+//! Importing two-column lists.
+
+use crate::harness::*;
+
+on_every_store![
+    a_bad_row_is_named_and_a_second_run_changes_nothing,
+    a_changed_target_is_refused_unless_updates_are_asked_for,
+    a_dry_run_reports_and_writes_nothing,
+    rows_without_a_code_get_the_same_link_each_time,
+    a_code_that_comes_twice_keeps_its_first_row,
+];
+
+/// Created, updated and unchanged rows, and the refused lines.
+fn tally(run: &Run) -> ([u64; 3], Vec<u64>) {
+    let report = run.json();
+    let refused = report["refused"].as_array().unwrap().iter().map(|row| row["line"].as_u64().unwrap());
+    (["created", "updated", "unchanged"].map(|name| report[name].as_u64().unwrap()), refused.collect())
+}
+
+fn a_bad_row_is_named_and_a_second_run_changes_nothing(store: &Store) {
+    let setup = Setup::on(store);
+    let row = |line| if line == 500 { "bad,javascript:x\n".to_owned() } else { format!("c{line},{TARGET}/{line}\n") };
+    let list: String = (1..=1000).map(row).collect();
+
+    let first = setup.import(&list, &[]).exits(1).mentions("scheme");
+    assert_eq!(tally(&first), ([999, 0, 0], vec![500]));
+    let before = setup.show("c1");
+    assert_eq!(tally(&setup.import(&list, &[]).exits(1)), ([0, 0, 999], vec![500]));
+    assert_eq!(setup.show("c1"), before);
+
+    let node = setup.start();
+    assert_eq!(node.api.list("limit=1000").len(), 999);
+    node.visit("/c1000").leads_to(&format!("{TARGET}/1000"));
+}
+
+fn a_changed_target_is_refused_unless_updates_are_asked_for(store: &Store) {
+    let node = Node::on(store);
+    node.api.link_with("sale", TARGET, json!({"title": "Kept"}));
+    let list = format!("sale,{OTHER_TARGET}\nnew,{TARGET}\n");
+
+    assert_eq!(tally(&node.setup.import(&list, &[]).exits(1)), ([1, 0, 0], vec![1]));
+    assert_eq!(node.setup.show("sale")["long_url"], TARGET);
+
+    assert_eq!(tally(&node.setup.import(&list, &["--on-conflict", "update"]).exits(0)), ([0, 1, 1], vec![]));
+    node.comes_to_answer("/sale", Some(OTHER_TARGET));
+    assert_eq!(node.setup.show("sale")["title"], "Kept");
+}
+
+fn a_dry_run_reports_and_writes_nothing(store: &Store) {
+    let setup = Setup::on(store);
+    let list = format!("sale,{TARGET}\nbad,nowhere\n");
+    assert_eq!(tally(&setup.import(list, &["--dry-run"]).exits(1)), ([1, 0, 0], vec![2]));
+    setup.run(&["show", "sale"]).exits(1);
+}
+
+fn rows_without_a_code_get_the_same_link_each_time(store: &Store) {
+    let setup = Setup::on(store);
+    let list = format!("code,url\n,{TARGET}\n,{OTHER_TARGET}\n");
+    assert_eq!(tally(&setup.import(&list, &[]).exits(0)), ([2, 0, 0], vec![]));
+    assert_eq!(tally(&setup.import(&list, &[]).exits(0)), ([0, 0, 2], vec![]));
+}
+
+fn a_code_that_comes_twice_keeps_its_first_row(store: &Store) {
+    let setup = Setup::on(store);
+    let list = format!("sale,{TARGET}\nsale,{TARGET}\nsale,{OTHER_TARGET}\n");
+    assert_eq!(tally(&setup.import(list, &[]).exits(1)), ([1, 0, 1], vec![3]));
+    assert_eq!(setup.show("sale")["long_url"], TARGET);
+}
+
+#[test]
+fn each_layout_gives_the_same_one_link() {
+    let target = "https://example.com/a,b";
+    for list in [
+        format!("007,\"{target}\"\n"),
+        format!("code,url\n007,\"{target}\""),
+        format!("Long URL,Short code\n\"{target}\",007\n"),
+        format!("007\t{target}\n"),
+        format!("code\turl\r\n\r\n007\t{target}\r\n"),
+        format!("# FROM-URL\tTO-URL\n/007\t{target}\n"),
+        format!("\u{feff}sep=;\r\nslug;url\r\n007;{target}\r\n"),
+    ] {
+        let setup = Setup::new();
+        assert_eq!(tally(&setup.import(&list, &[]).exits(0)), ([1, 0, 0], vec![]), "{list:?}");
+        assert_eq!(setup.show("007")["long_url"], target, "{list:?}");
+    }
+}
+
+#[test]
+fn a_tab_separated_source_is_plain_text() {
+    let setup = Setup::new();
+    setup.import("# FROM-URL\tTO-URL\n/a/\"Why\" not: *?\t/b/c d\n", &["--status", "301"]).exits(0);
+    setup.start().visit("/a/%22Why%22%20not:%20*%3F").is(301).has("location", "/b/c%20d");
+}
+
+#[test]
+fn line_numbers_count_every_line_of_the_file() {
+    let setup = Setup::new();
+    for ending in ["\n", "\r\n"] {
+        let rows = [&b"sep=,"[..], b"code,url", b"", b"lonely", b"a//b,/x", b"good,/x", b"caf\xe9,/x", b"me,/me"];
+        let run = setup.import(rows.join(ending.as_bytes()), &["--dry-run"]).exits(1);
+        assert_eq!(tally(&run), ([1, 0, 0], vec![4, 5, 7, 8]), "{run:?}");
+    }
+    setup.run(&["import", "list.csv"]).exits(1).mentions("line 5");
+}
+
+#[test]
+fn a_file_with_no_usable_row_is_an_error() {
+    let setup = Setup::new();
+    for list in ["", "code,url\n", "# only a comment\n", "Dear reader,\nthis is a letter.\n"] {
+        let run = setup.import(list, &[]).exits(1);
+        assert!(!run.stderr.is_empty(), "{run:?}");
+    }
+}
+
+#[test]
+fn the_output_gives_each_row_its_short_url_or_its_fault() {
+    let setup = Setup::new();
+    setup.import(format!("code,url\nsale,{TARGET}\nbad,javascript:x\n"), &["--output", "out.csv"]).exits(1);
+    let output = std::fs::read_to_string(setup.path("out.csv")).unwrap();
+    let has_row = |texts: [&str; 2]| output.lines().any(|row| texts.iter().all(|text| row.contains(text)));
+    assert!(has_row([TARGET, "https://short.test/sale"]) && has_row(["javascript:x", "scheme"]), "{output}");
+}

@@ -1,0 +1,28 @@
+//! Black-box tests: the real binary, real sockets and a real store. One module a topic.
+
+#![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test, in the harness too")]
+
+#[macro_use]
+mod harness;
+
+mod answers;
+mod api;
+mod cli;
+mod clicks;
+mod codes;
+mod configuration;
+mod corpus;
+mod differential;
+mod front_door;
+mod hidden_pages;
+mod import;
+mod keys;
+mod listing;
+mod matching;
+mod module;
+mod operations;
+mod promises;
+mod proxying;
+mod signals;
+mod sites;
+mod targets;
