@@ -4,7 +4,8 @@
 # Any key can be set from the environment: WAYPOST_STORE__URL is store.url. Durations have a unit
 # (500ms, 30s, 5m, 24h, 90d). Relative paths start at the working directory.
 #
-# SIGHUP reloads the sites, trusted_proxies, codes and links. The other keys need a restart.
+# SIGHUP reloads the sites and their upstreams, trusted_proxies, certificates, codes and links. For
+# the other keys, start the new configuration with `waypost serve --upgrade`.
 
 # Where visitors connect.
 listen: 127.0.0.1:8080
@@ -23,18 +24,55 @@ upstreams: []
 # upstreams: [http://127.0.0.1:3000]
 # /go/ keeps links under one path. Codes are relative to it.
 link_prefix: /
+# How the upstreams are reached.
+proxy:
+  # Sent in place of the visitor's Host.
+  # host: app.internal
+  # For https:// upstreams: the name that the certificate must have, if not the one in the URL; the
+  # authorities to trust in place of the system's; and a certificate to show.
+  # server_name: app.internal
+  # ca_file: site-ca.pem
+  # client_certificate: { cert: client.pem, key: client.key }
+  # Speak HTTP/2 to them, with or without TLS, as gRPC needs.
+  http2: false
+  # Asked of every address; any status below 400 is healthy. Without it, an address is down when it
+  # takes no connection, and is tried again as often.
+  # health_path: /health
+  health_every: 2s
 
-# Further sites by name, each with its own links and the four keys above.
+# Further sites by name, each with its own links and the five keys above.
 sites: {}
 #   short: { public_url: "https://exa.mp", hosts: [www.exa.mp] }
 
 # Load balancers and CDNs whose X-Forwarded-* and Forwarded headers are passed on. Anyone else's
 # are replaced.
 trusted_proxies: []
+# Whether their connections begin with a PROXY protocol header, version 1 or 2.
+proxy_protocol: false
+
+# HTTPS and HTTP/2 for visitors. By default there is none.
+# tls:
+#   listen: 127.0.0.1:8443
+#   # Chosen by the name that the visitor asks for, or else the first. Renewed files are taken up.
+#   certificates: [{ cert: example.pem, key: example.key }]
+#   # Send plain HTTP to HTTPS.
+#   redirect_http: false
+#   # Automatic certificates. Setting this agrees to the authority's terms. It must reach `listen` on port 80.
+#   acme:
+#     email: ops@example.com
+#     directory: https://acme-v02.api.letsencrypt.org/directory
+#     # Authorities to trust for the directory, in place of the system's.
+#     ca_file: acme-ca.pem
+#     # By default, the hosts of all sites.
+#     hosts: [example.com]
+#     # By default, after two thirds of a certificate's life.
+#     renew_after: 30d
 
 # The admin API, /healthz, /readyz and /metrics.
 admin:
   listen: 127.0.0.1:8081
+  # With any, in the form of tls.certificates, it speaks HTTPS.
+  certificates: []
 
 store:
   # sqlite://relative/path, sqlite:///absolute/path, or postgres://user:password@host/database
@@ -107,13 +145,28 @@ retention:
   sweep_every: 1m
 
 limits:
+  # Visitors' connections. By default 100,000, or two thirds of the limit on open files if that is less.
+  # connections: 50000
   # A request's line and headers, and how long they may take to arrive.
   head_kb: 64
   head_timeout: 15s
   # How long a visitor's connection may be silent. Keep it above your load balancer's.
   idle_timeout: 75s
+  # For each HTTP/2 connection: requests at a time, and requests cancelled before they were read.
+  http2_streams: 128
+  http2_resets: 256
   upstream_connect_timeout: 5s
   # How long the site may be silent, before an answer or within one.
   upstream_timeout: 5m
-  # How long a stop waits for running requests.
+  websocket_idle_timeout: 1h
+  # How long a stopping node goes on serving with /readyz at 503, so that a load balancer can notice.
+  drain_delay: 0s
+  # How long a stop then waits for running requests.
   drain_timeout: 20s
+
+log:
+  # error, warn, info or debug, on standard error, as text or json.
+  level: info
+  format: text
+  # A JSON line for each request, to a file or to - for standard output. SIGHUP opens the file again.
+  # access: access.log

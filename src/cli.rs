@@ -41,13 +41,16 @@ pub struct ServeArguments {
     /// The existing web site, which gets every request that is not a link
     #[arg(long = "upstream", value_name = "URL", value_parser = |text: &str| BaseUrl::try_from(text.to_owned()))]
     pub upstreams: Vec<BaseUrl>,
+    /// Take over from the running process with the same `listen`, which then drains and exits
+    #[arg(long)]
+    pub upgrade: bool,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Run the edge and the admin listener
     Serve(ServeArguments),
-    /// Check the configuration and every connection
+    /// Check the configuration, the certificates and every connection
     Check {
         /// Also list the links that now hide a page of the site
         #[arg(long)]

@@ -1,5 +1,6 @@
 //! YAML and environment into checked settings. `conf/waypost.yaml` documents every key.
 
+mod edge;
 mod load;
 mod sections;
 mod sites;
@@ -12,6 +13,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+pub(crate) use edge::*;
 pub(crate) use sections::*;
 pub(crate) use sites::{BaseUrl, SiteSettings, local_url};
 
@@ -28,9 +30,12 @@ pub struct Settings {
     #[serde(deserialize_with = "load::list")]
     pub(crate) upstreams: Vec<BaseUrl>,
     pub(crate) link_prefix: sites::LinkPrefix,
+    pub(crate) proxy: ProxySettings,
     pub(crate) sites: BTreeMap<String, SiteSettings>,
     #[serde(deserialize_with = "load::list")]
     pub(crate) trusted_proxies: Vec<Network>,
+    pub(crate) proxy_protocol: bool,
+    pub(crate) tls: Option<TlsSettings>,
     pub(crate) admin: AdminSettings,
     pub(crate) store: StoreSettings,
     pub(crate) redis: Option<RedisSettings>,
@@ -40,6 +45,7 @@ pub struct Settings {
     pub(crate) links: LinkSettings,
     pub(crate) retention: RetentionSettings,
     pub(crate) limits: LimitSettings,
+    pub(crate) log: LogSettings,
 }
 
 impl Default for Settings {
@@ -51,7 +57,10 @@ impl Default for Settings {
             hosts: Vec::new(),
             upstreams: Vec::new(),
             link_prefix: sites::LinkPrefix::default(),
+            proxy: ProxySettings::default(),
             sites: BTreeMap::new(),
+            proxy_protocol: false,
+            tls: None,
             trusted_proxies: Vec::new(),
             admin: AdminSettings::default(),
             store: StoreSettings::default(),
@@ -62,6 +71,7 @@ impl Default for Settings {
             links: LinkSettings::default(),
             retention: RetentionSettings::default(),
             limits: LimitSettings::default(),
+            log: LogSettings::default(),
         }
     }
 }
@@ -88,7 +98,14 @@ impl Settings {
         let sections = [
             ("listen", self.listen == other.listen),
             ("threads", self.threads == other.threads),
-            ("admin", self.admin == other.admin),
+            ("proxy_protocol", self.proxy_protocol == other.proxy_protocol),
+            ("tls", self.tls.as_ref().map(TlsSettings::fixed_part) == other.tls.as_ref().map(TlsSettings::fixed_part)),
+            (
+                "admin",
+                (self.admin.listen, self.admin.certificates.is_empty())
+                    == (other.admin.listen, other.admin.certificates.is_empty()),
+            ),
+            ("log", self.log == other.log),
             ("store", self.store == other.store),
             ("redis", self.redis == other.redis),
             ("cache", self.cache == other.cache),
@@ -116,6 +133,24 @@ impl Settings {
             self.store.replicas.iter().all(StoreUrl::is_postgres),
             "store.replicas: each must be a postgres:// URL",
         );
+        require(
+            !self.proxy_protocol || !self.trusted_proxies.is_empty(),
+            "proxy_protocol: needs the load balancers' addresses in `trusted_proxies`",
+        );
+        if let Some(tls) = &self.tls {
+            require(
+                !tls.certificates.is_empty() || tls.acme.is_some(),
+                "tls.certificates: give at least one, or set `tls.acme`",
+            );
+            require(
+                ![self.listen, self.admin.listen].contains(&tls.listen) || tls.listen.port() == 0,
+                "tls.listen: must differ from `listen` and `admin.listen`",
+            );
+            require(
+                tls.acme.is_none() || !self.acme_hosts().is_empty(),
+                "tls.acme.hosts: name at least one host, here or in a site's `public_url`",
+            );
+        }
         require((4..=32).contains(&self.codes.length()), "codes.length: must be from 4 to 32");
         require(
             self.links.max_lifetime.is_none() || self.links.default_lifetime <= self.links.max_lifetime,
@@ -134,8 +169,18 @@ impl ConfigError {
         Self(vec![format!("{place}: {cause}")])
     }
 
+    pub(crate) fn unless_any(faults: Vec<String>) -> Result<(), Self> {
+        if faults.is_empty() { Ok(()) } else { Err(Self(faults)) }
+    }
+
     pub(crate) fn faults(&self) -> &[String] {
         &self.0
+    }
+}
+
+impl FromIterator<Self> for ConfigError {
+    fn from_iter<I: IntoIterator<Item = Self>>(errors: I) -> Self {
+        Self(errors.into_iter().flat_map(|error| error.0).collect())
     }
 }
 

@@ -1,9 +1,11 @@
 //! What visitors reach: links are answered, and everything else goes to the site.
 //!
-//! `links` is the module, which any Pingora proxy can call. The binary puts `door` in front of its
-//! own `proxy`, to answer the plainest requests without the cost of a Pingora session.
+//! `links` is the module, which any Pingora proxy can call. The binary puts `entrance` and `door` in
+//! front of its own `proxy`, to answer the plainest requests without the cost of a Pingora session.
 
+mod access_log;
 mod door;
+mod entrance;
 mod filters;
 mod forwarded;
 mod framing;
@@ -11,11 +13,21 @@ mod head;
 mod lent;
 mod links;
 mod metrics;
+mod plain_http;
 mod proxy;
+mod proxy_protocol;
 mod reply;
+pub mod tls;
 mod upstreams;
 
+pub use access_log::AccessLog;
 pub use door::FrontDoor;
-pub use links::{Links, Unmatched};
+pub use entrance::Entrance;
+pub use links::{Links, Scope, Unmatched};
 pub use metrics::Outcome;
-pub use upstreams::Upstreams;
+pub use plain_http::PlainHttp;
+pub use proxy::SiteProxy;
+pub use upstreams::{Pools, Upstreams};
+
+/// In a drain, an idle connection stays open this long, for a request that is already on its way.
+pub const DRAIN_GRACE: std::time::Duration = std::time::Duration::from_millis(500);

@@ -15,7 +15,7 @@ pub use code::{Alphabet, Code, Key, is_wordless};
 pub use decide::{Answer, Visit, decide, leaves_to_site};
 pub use matching::{MAX_PREFIX_DEPTH, Match, candidates, decode_path};
 pub use route::{Route, Routes};
-pub use site::{DEFAULT_SITE, Site, Sites};
+pub use site::{DEFAULT_SITE, Site, Sites, host_name};
 pub use target::{PATH_PLACEHOLDER, Scheme, Target, encode_for_header};
 
 /// Grows with time, and is never given twice, not even by a store that was restored.

@@ -1,10 +1,13 @@
 //! Wiring: builds the parts from the settings, and runs the command that was asked for.
 
+mod admin;
 mod check;
 mod listeners;
 mod module;
+mod node;
 mod serve;
 mod stores;
+mod upgrade;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -14,25 +17,27 @@ use std::time::Duration;
 use async_trait::async_trait;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
-use tracing_subscriber::EnvFilter;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 pub use module::{ShortLinks, StartError};
 
 use crate::cli::{Arguments, Command, Output, ServeArguments};
-use crate::config::{ConfigError, Settings};
-use crate::edge::Upstreams;
+use crate::config::{ConfigError, LogFormat, LogLevel, LogSettings, Settings};
+use crate::edge::{Pools, Upstreams, tls};
 use crate::link::Site;
 use crate::manage::{Manager, SiteProbe};
 use crate::store::Store;
-
-/// Pingora logs what any stranger on the internet sends at error level, so it is off.
-const DEFAULT_LOG: &str = "off,waypost=info";
 
 /// Everything but visitors' requests: the admin API, the feed and clicks. Two, so that none waits for another.
 const BACKGROUND_THREADS: usize = 2;
 
 /// Closing a SQLite store folds its log into the one file. A stalled disk must not hold up the exit for good.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The entry of the store that holds what the last `serve` was given as `--upstream`.
+const UPSTREAM_FLAG: &str = "upstream flag";
 
 pub fn main() -> ExitCode {
     let mut arguments = Arguments::parse();
@@ -43,13 +48,7 @@ pub fn main() -> ExitCode {
             .error(ErrorKind::ArgumentConflict, "options of `serve` go after it, and with no other command")
             .exit(),
     };
-    let filter = EnvFilter::try_from_env("WAYPOST_LOG").unwrap_or_else(|_| DEFAULT_LOG.into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .init();
-
+    tls::choose_crypto();
     let result = runtime("waypost", BACKGROUND_THREADS).and_then(|runtime| {
         let result = runtime.block_on(run(command, &arguments));
         runtime.shutdown_timeout(CLOSE_TIMEOUT);
@@ -66,13 +65,33 @@ pub fn main() -> ExitCode {
 
 async fn run(command: Command, arguments: &Arguments) -> anyhow::Result<()> {
     let (file, output) = (arguments.config.as_deref(), Output { is_json: arguments.json });
-    match command {
-        Command::Serve(serve) => serve::serve(file, &serve).await,
-        Command::Check { links } => check::check(file, links, output).await,
-        Command::Manage(command) => command.run(&manager(&Settings::load(file)?).await?, output).await,
-        Command::Backup { file: destination } => stores::back_up(&Settings::load(file)?, &destination, output).await,
-        Command::Copy { to } => stores::copy(&Settings::load(file)?, to, output).await,
+    let settings = Settings::load(file);
+    if let Ok(settings) = &settings {
+        start_logging(&settings.log);
     }
+    match command {
+        Command::Serve(serve) => serve::serve(settings?, file, &serve).await,
+        Command::Check { links } => check::check(settings, links, output).await,
+        Command::Manage(command) => command.run(&manager(settings?).await?, output).await,
+        Command::Backup { file: destination } => stores::back_up(&settings?, &destination, output).await,
+        Command::Copy { to } => stores::copy(&settings?, to, output).await,
+    }
+}
+
+/// Only Waypost's own lines. Libraries log any stranger's junk as an error, and requests with their secrets.
+fn start_logging(settings: &LogSettings) {
+    let level = match settings.level {
+        LogLevel::Error => Level::ERROR,
+        LogLevel::Warn => Level::WARN,
+        LogLevel::Info => Level::INFO,
+        LogLevel::Debug => Level::DEBUG,
+    };
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let lines = match settings.format {
+        LogFormat::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).boxed(),
+    };
+    tracing_subscriber::registry().with(lines).with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), level)).init();
 }
 
 fn runtime(name: &str, threads: usize) -> anyhow::Result<tokio::runtime::Runtime> {
@@ -84,10 +103,18 @@ fn store(settings: &Settings) -> Result<Store, ConfigError> {
 }
 
 /// For a command that works on the store directly.
-async fn manager(settings: &Settings) -> anyhow::Result<Manager> {
+async fn manager(mut settings: Settings) -> anyhow::Result<Manager> {
+    let store = store(&settings)?;
+    // A site given to `serve --upstream` is in no file, and these commands must guard its pages too.
+    if settings.upstreams.is_empty()
+        && let Some(upstreams) = store.secrets(UPSTREAM_FLAG).await?.remove(UPSTREAM_FLAG)
+    {
+        settings.upstreams = upstreams.split_whitespace().filter_map(|url| url.to_owned().try_into().ok()).collect();
+    }
+    let settings = &settings;
     let sites = Arc::new(settings.sites());
-    let upstreams = Arc::new(Upstreams::new(settings, sites.clone()).await);
-    Ok(Manager::new(settings, sites, store(settings)?, None, upstreams))
+    let upstreams = Upstreams::new(Pools::new(settings, &sites).await?);
+    Ok(Manager::new(settings, sites, store, None, upstreams))
 }
 
 #[async_trait]

@@ -13,6 +13,7 @@ mod links;
 mod list;
 mod migrate;
 mod postgres;
+mod secrets;
 mod sqlite;
 mod stamp;
 mod tally;

@@ -8,12 +8,13 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Deserializer, IgnoredAny, SeqAccess, Visitor};
+use serde_json::value::RawValue;
 
 use super::Api;
 use crate::manage::{Actor, Kind, Refusal, Result};
 
-pub const MAX_BODY_BYTES: usize = 1 << 20;
+const MAX_BODY_BYTES: usize = 1 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_mins(2);
 
 impl FromRequestParts<Api> for Actor {
@@ -69,9 +70,7 @@ pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>>
 pub async fn bytes(body: Body, limit: usize) -> Result<Bytes> {
     match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
         Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => {
-            Err(Refusal::new(Kind::TooLarge, format_args!("the body is larger than {limit} bytes")))
-        }
+        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large(limit)),
         _ => Err(Refusal::new(Kind::Invalid, "the body did not arrive whole")),
     }
 }
@@ -81,9 +80,42 @@ pub async fn json_body<T: DeserializeOwned>(body: Body) -> Result<T> {
     json(&bytes(body, MAX_BODY_BYTES).await?)
 }
 
-pub fn json<'a, T: Deserialize<'a>>(text: &'a [u8]) -> Result<T> {
-    let not_json =
-        |error: &serde_json::Error| Refusal::new(Kind::Invalid, format_args!("the body is not JSON: {error}"));
+/// The first `most` items of a JSON array, each read by itself so that one fault spoils no other.
+pub fn json_items<T: DeserializeOwned>(text: &[u8], most: usize) -> Result<Vec<Result<T>>> {
+    struct First(usize);
+    impl<'de> Visitor<'de> for First {
+        type Value = Vec<&'de RawValue>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("an array")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+            let first =
+                std::iter::from_fn(|| items.next_element().transpose()).take(self.0).collect::<Result<Vec<_>, _>>()?;
+            while first.len() == self.0 && items.next_element::<IgnoredAny>()?.is_some() {}
+            Ok(first)
+        }
+    }
+    let mut reader = serde_json::Deserializer::from_slice(text);
+    let items = reader
+        .deserialize_seq(First(most))
+        .and_then(|items| reader.end().map(|()| items))
+        .map_err(|error| not_json(&error))?;
+    let read =
+        |item: &str| if item.len() > MAX_BODY_BYTES { Err(too_large(MAX_BODY_BYTES)) } else { json(item.as_bytes()) };
+    Ok(items.into_iter().map(|item| read(item.get())).collect())
+}
+
+fn too_large(limit: usize) -> Refusal {
+    Refusal::new(Kind::TooLarge, format_args!("the JSON is larger than {limit} bytes"))
+}
+
+fn not_json(error: &serde_json::Error) -> Refusal {
+    Refusal::new(Kind::Invalid, format_args!("the body is not the JSON that this call takes: {error}"))
+}
+
+fn json<T: DeserializeOwned>(text: &[u8]) -> Result<T> {
     let mut reader = serde_json::Deserializer::from_slice(text);
     match serde_path_to_error::deserialize(&mut reader) {
         Ok(value) => reader.end().map(|()| value).map_err(|error| not_json(&error)),

@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use tokio::sync::Semaphore;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -17,6 +17,8 @@ use crate::manage::{Actor, Effect, LinkFields, LinkView, ListQuery, MAX_BULK, Pa
 
 /// Room for the most links, each with the longest target.
 const MAX_BULK_BYTES: usize = MAX_BULK * 10_000;
+/// Each holds its whole body in memory.
+const BULK_CALLS_AT_A_TIME: usize = 4;
 
 pub fn routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new()
@@ -79,11 +81,12 @@ async fn shorten_bulk(
     Query(on): Query<OnSite>,
     body: Body,
 ) -> Result<Json<Vec<BulkItem>>> {
+    static TURNS: Semaphore = Semaphore::const_new(BULK_CALLS_AT_A_TIME);
+    actor.require_writer()?;
+    let _turn = TURNS.acquire().await;
     let body = extract::bytes(body, MAX_BULK_BYTES).await?;
-    let items: Vec<&RawValue> = extract::json(&body)?;
     // One more than the limit is enough to be refused for it.
-    let items =
-        items.into_iter().take(MAX_BULK + 1).map(|item| on_site(extract::json(item.get().as_bytes())?, &on)).collect();
+    let items = extract::json_items(&body, MAX_BULK + 1)?.into_iter().map(|item| on_site(item?, &on)).collect();
     let results = api.manager.shorten_many(&actor, items).await?.into_iter().map(|result| match result {
         Ok((_, link)) => BulkItem::Link(Box::new(link)),
         Err(refusal) => BulkItem::Problem(refusal.into()),

@@ -33,7 +33,7 @@ pub fn settings(text: &str, variables: impl Iterator<Item = (String, String)>) -
                 let explained = |fault: &String| faults.iter().any(|earlier: &String| place(earlier) == place(fault));
                 let further: Vec<String> = settings.faults().into_iter().filter(|fault| !explained(fault)).collect();
                 faults.extend(further);
-                return if faults.is_empty() { Ok(settings) } else { Err(ConfigError(faults)) };
+                return ConfigError::unless_any(faults).map(|()| settings);
             }
             Err(error) => {
                 faults.push(format!(
@@ -133,6 +133,14 @@ pub fn optional_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<O
     }
     let parsed = value.as_str().and_then(|text| humantime::parse_duration(text).ok());
     parsed.filter(|duration| SENSIBLE.contains(duration)).map(Some).ok_or_else(not_a_duration)
+}
+
+/// For a pause that is off by default, and may be written as `0s`.
+pub fn duration_or_zero<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    match Value::deserialize(deserializer)? {
+        value if value == 0 || value == "0s" => Ok(Duration::ZERO),
+        value => duration(value).map_err(D::Error::custom),
+    }
 }
 
 fn not_a_duration<E: serde::de::Error>() -> E {

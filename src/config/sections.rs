@@ -1,29 +1,13 @@
-//! The sections of the configuration, with their defaults.
+//! The sections of the configuration that concern links and their storage, with their defaults.
 
-use std::net::{IpAddr, SocketAddr};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::Duration;
 
-use ipnet::IpNet;
 use serde::Deserialize;
 
-use super::load::{address, duration, list, optional_duration};
+use super::load::{duration, list, optional_duration};
 use crate::link::{Alphabet, Scheme};
-
-#[derive(Clone, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct AdminSettings {
-    #[serde(deserialize_with = "address")]
-    pub listen: SocketAddr,
-}
-
-impl Default for AdminSettings {
-    fn default() -> Self {
-        Self { listen: SocketAddr::from(([127, 0, 0, 1], 8081)) }
-    }
-}
 
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -201,52 +185,5 @@ impl Default for RetentionSettings {
             idempotency_keys: Duration::from_hours(24),
             sweep_every: Duration::from_mins(1),
         }
-    }
-}
-
-#[derive(Clone, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LimitSettings {
-    pub head_kb: NonZeroU32,
-    #[serde(deserialize_with = "duration")]
-    pub head_timeout: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub idle_timeout: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub upstream_connect_timeout: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub upstream_timeout: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub drain_timeout: Duration,
-}
-
-impl Default for LimitSettings {
-    fn default() -> Self {
-        Self {
-            head_kb: const { NonZeroU32::new(64).expect("not zero") },
-            head_timeout: Duration::from_secs(15),
-            // Above the 60 s of common load balancers, which must be the side that closes.
-            idle_timeout: Duration::from_secs(75),
-            upstream_connect_timeout: Duration::from_secs(5),
-            upstream_timeout: Duration::from_mins(5),
-            // Below the 30 s after which Kubernetes kills, so that clicks are still saved.
-            drain_timeout: Duration::from_secs(20),
-        }
-    }
-}
-
-/// A CIDR, or one address.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Network(pub IpNet);
-
-impl TryFrom<String> for Network {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        IpNet::from_str(&text)
-            .or_else(|_| IpAddr::from_str(&text).map(IpNet::from))
-            .map(Self)
-            .map_err(|_| format!("`{text}` is not an address or a CIDR such as 10.0.0.0/8"))
     }
 }

@@ -6,8 +6,8 @@ use std::net::SocketAddr;
 use serde::Deserialize;
 use url::{Host, Position, Url};
 
-use super::Settings;
 use super::load::list;
+use super::{ProxySettings, Settings};
 use crate::link::{DEFAULT_SITE, Site, Sites};
 
 #[derive(Clone, Default, Deserialize)]
@@ -19,6 +19,7 @@ pub struct SiteSettings {
     #[serde(deserialize_with = "list")]
     upstreams: Vec<BaseUrl>,
     link_prefix: LinkPrefix,
+    proxy: ProxySettings,
 }
 
 impl SiteSettings {
@@ -52,9 +53,31 @@ impl Settings {
             hosts: self.hosts.clone(),
             upstreams: self.upstreams.clone(),
             link_prefix: self.link_prefix.clone(),
+            proxy: ProxySettings::default(),
         };
         let others = self.sites.iter().map(|(name, site)| site.site(name, self.listen));
         Sites::new(default.site(DEFAULT_SITE, self.listen), others)
+    }
+
+    /// How a site's upstreams are reached, and the key under which that is set.
+    pub(crate) fn proxy_of(&self, site: &Site) -> (&ProxySettings, String) {
+        match self.sites.get(&*site.name) {
+            Some(settings) => (&settings.proxy, format!("sites.{}.", site.name)),
+            None => (&self.proxy, String::new()),
+        }
+    }
+
+    /// The names to get certificates for: those listed, or else every site's that an authority could reach.
+    pub(crate) fn acme_hosts(&self) -> Vec<String> {
+        let listed = self.tls.iter().flat_map(|tls| &tls.acme).flat_map(|acme| &acme.hosts);
+        let mut hosts: Vec<String> = listed.map(|host| host.0.clone()).collect();
+        if hosts.is_empty() {
+            let is_public = |host: &&String| host.contains('.') && matches!(Host::parse(host), Ok(Host::Domain(_)));
+            hosts.extend(self.sites().iter().flat_map(|site| &site.hosts).filter(is_public).cloned());
+        }
+        hosts.sort();
+        hosts.dedup();
+        hosts
     }
 
     pub(super) fn site_faults(&self) -> Vec<String> {
@@ -88,7 +111,7 @@ impl Settings {
 /// `http://` or `https://`, a host, perhaps a port, and nothing more.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
-pub struct BaseUrl(Url);
+pub struct BaseUrl(pub Url);
 
 impl TryFrom<String> for BaseUrl {
     type Error = &'static str;
@@ -106,7 +129,7 @@ impl TryFrom<String> for BaseUrl {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct HostName(String);
 

@@ -1,5 +1,7 @@
 //! The ordinary way in: the filters that a Pingora proxy calls.
 
+use std::net::{IpAddr, Ipv4Addr};
+
 use http::{StatusCode, header};
 use pingora::http::{RequestHeader, ResponseHeader};
 use pingora_proxy::Session;
@@ -16,7 +18,7 @@ impl Links {
     /// `true` if the request has been answered.
     pub async fn request_filter(&self, session: &mut Session) -> pingora::Result<bool> {
         let mut scratch = Scratch::default();
-        let verdict = self.answer(&read(session.req_header()), Moment::now(), &mut scratch).await;
+        let verdict = self.answer(&read(session), Moment::now(), &mut scratch).await;
         carry_out(verdict, &scratch.location, session).await
     }
 
@@ -48,18 +50,31 @@ pub(super) async fn carry_out(verdict: Verdict, location: &[u8], session: &mut S
     }
 }
 
-fn read(head: &RequestHeader) -> Request<'_> {
+pub(super) fn read(session: &Session) -> Request<'_> {
+    let head = session.req_header();
     let path_and_query = match head.raw_path() {
         raw @ [b'/', ..] => raw,
         // An absolute target, or `*`.
         _ => head.uri.path_and_query().map_or(&b""[..], |path| path.as_str().as_bytes()),
     };
-    let mut request = Request::new(head.method.as_str(), path_and_query);
+    let mut request = Request::new(head.method.as_str(), path_and_query, peer(session));
     request.host = host(head);
     for (name, value) in &head.headers {
         request.note_header(name.as_str(), value.as_bytes());
     }
     request
+}
+
+/// A peer on a Unix socket is on this machine.
+pub(super) fn peer(session: &Session) -> IpAddr {
+    session
+        .client_addr()
+        .and_then(|address| address.as_inet())
+        .map_or(Ipv4Addr::LOCALHOST.into(), |address| address.ip().to_canonical())
+}
+
+pub(super) fn is_tls(session: &Session) -> bool {
+    session.digest().is_some_and(|digest| digest.ssl_digest.is_some())
 }
 
 /// `Host`, or HTTP/2's `:authority`.

@@ -35,6 +35,11 @@ impl Framing {
         Self { remaining: 0, then: Next::Everything }
     }
 
+    /// For a head that was made longer.
+    pub fn grown_by(self, bytes: usize) -> Self {
+        Self { remaining: self.remaining.saturating_add(bytes as u64), ..self }
+    }
+
     pub fn has_ended(self) -> bool {
         self.remaining == 0 && self.then == Next::End
     }

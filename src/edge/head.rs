@@ -1,7 +1,9 @@
 //! Reads an HTTP/1 request head, far enough to know its length and whether it is a plain one.
 
 use std::mem::MaybeUninit;
+use std::net::IpAddr;
 
+use bytes::BytesMut;
 use httparse::{Error, Header, Status};
 
 use super::framing::Framing;
@@ -11,6 +13,7 @@ use super::reply::Page;
 /// As many as Pingora takes.
 const MAX_HEADERS: usize = 256;
 const MAX_PLAIN_TARGET_BYTES: usize = 16 * 1024;
+const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
 pub enum Head<'a> {
     Partial,
@@ -24,27 +27,36 @@ pub enum Head<'a> {
         length: usize,
         framing: Framing,
     },
+    /// The preface of HTTP/2, whether TLS agreed on it or the client knew.
+    Http2,
     Refused(Page),
 }
 
 #[inline]
-pub fn parse(bytes: &[u8]) -> Head<'_> {
+pub fn parse(bytes: &[u8], peer: IpAddr) -> Head<'_> {
     let mut headers = [const { MaybeUninit::uninit() }; MAX_HEADERS];
     let mut parsed = httparse::Request::new(&mut []);
     match parsed.parse_with_uninit_headers(bytes, &mut headers) {
         Ok(Status::Partial) => Head::Partial,
         Ok(Status::Complete(length)) => {
-            let request = Request::new(parsed.method.unwrap_or_default(), parsed.path.unwrap_or_default().as_bytes());
+            let request =
+                Request::new(parsed.method.unwrap_or_default(), parsed.path.unwrap_or_default().as_bytes(), peer);
             classify(request, parsed.headers, length, parsed.version == Some(1))
         }
-        Err(Error::Token | Error::Version) if parsed.method.is_some() => with_odd_request_line(bytes),
+        Err(Error::Token | Error::Version) if parsed.method.is_some() => with_odd_request_line(bytes, peer),
         Err(error) => refusal(error),
     }
 }
 
 /// Pingora escapes a target that holds spaces or bytes that are not UTF-8, so it gets its chance.
 #[cold]
-fn with_odd_request_line(bytes: &[u8]) -> Head<'_> {
+fn with_odd_request_line(bytes: &[u8], peer: IpAddr) -> Head<'_> {
+    if bytes.starts_with(HTTP2_PREFACE) {
+        return Head::Http2;
+    }
+    if HTTP2_PREFACE.starts_with(bytes) {
+        return Head::Partial;
+    }
     let Some(line_end) = memchr::memchr(b'\n', bytes) else { return Head::Partial };
     if !bytes[..line_end]
         .strip_suffix(b"\r")
@@ -55,10 +67,35 @@ fn with_odd_request_line(bytes: &[u8]) -> Head<'_> {
     match httparse::parse_headers(&bytes[line_end + 1..], &mut [httparse::EMPTY_HEADER; MAX_HEADERS]) {
         Ok(Status::Partial) => Head::Partial,
         Ok(Status::Complete((length, headers))) => {
-            classify(Request::new("", b""), headers, line_end + 1 + length, false)
+            classify(Request::new("", b"", peer), headers, line_end + 1 + length, false)
         }
         Err(error) => refusal(error),
     }
+}
+
+/// Pingora refuses a few characters that browsers always encode, and most servers take bare. This
+/// encodes them in the request line at the front of `unread`, and gives the number of bytes added.
+pub fn escape_target(unread: &mut BytesMut) -> usize {
+    let line = &unread[..memchr::memchr(b'\n', unread).unwrap_or(0)];
+    let (start, query) = (memchr::memchr(b' ', line).unwrap_or(0), memchr::memchr(b'?', line).unwrap_or(line.len()));
+    let is_refused = |(at, byte): (usize, &u8)| {
+        at > start && (matches!(byte, b'<' | b'>') || *byte == if at < query { b'`' } else { b'"' })
+    };
+    if !line.iter().enumerate().any(is_refused) {
+        return 0;
+    }
+    let mut escaped = BytesMut::new();
+    for (at, byte) in line.iter().enumerate() {
+        escaped.extend_from_slice(if is_refused((at, byte)) {
+            percent_encoding::percent_encode_byte(*byte).as_bytes()
+        } else {
+            &line[at..=at]
+        });
+    }
+    let added = escaped.len() - line.len();
+    escaped.extend_from_slice(&unread[line.len()..]);
+    *unread = escaped;
+    added
 }
 
 fn refusal(error: Error) -> Head<'static> {

@@ -1,5 +1,6 @@
 //! From a request to Waypost's answer, its click and its metrics. Both ways in share this.
 
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
@@ -9,14 +10,60 @@ use http::StatusCode;
 use super::metrics::{self, Outcome, REDIRECT_DURATION};
 use super::reply::{Page, Reply};
 use crate::clicks::Clicks;
+use crate::config::{Network, Settings};
 use crate::link::{Answer, Key, Sites, Visit, decide};
 use crate::resolve::{self, Resolver};
 
 pub struct Links {
-    sites: ArcSwap<Sites>,
+    scope: ArcSwap<Scope>,
     resolver: Arc<Resolver>,
     clicks: Arc<Clicks>,
     unmatched: Unmatched,
+}
+
+/// The settings that a reload replaces.
+pub struct Scope {
+    pub(super) sites: Arc<Sites>,
+    trusted_proxies: Vec<Network>,
+}
+
+impl Scope {
+    pub fn new(settings: &Settings, sites: Arc<Sites>) -> Self {
+        Self { sites, trusted_proxies: settings.trusted_proxies.clone() }
+    }
+
+    #[inline]
+    pub(super) fn trusts(&self, peer: IpAddr) -> bool {
+        self.trusted_proxies.iter().any(|network| network.0.contains(&peer.to_canonical()))
+    }
+
+    /// The nearest address that is not a trusted proxy's. Whatever lies beyond it, the visitor could have written.
+    #[inline]
+    pub(super) fn visitor(&self, request: &Request<'_>) -> IpAddr {
+        let mut hops = request.forwarded_for.iter().flat_map(|line| line.rsplit(|&byte| byte == b','));
+        let mut nearest = request.peer;
+        while let Some(hop) = self.trusts(nearest).then(|| address(hops.next()?)).flatten() {
+            nearest = hop;
+        }
+        nearest.to_canonical()
+    }
+}
+
+/// Java's clients offer HTTP/2 or TLS in an `Upgrade` with every request, and still want the link. The
+/// offer is never passed on: past it, a visitor could send the site requests that Waypost does not see.
+pub(super) fn is_routine_offer(protocols: &[u8]) -> bool {
+    let begins =
+        |name: &[u8], known: &[u8]| name.get(..known.len()).is_some_and(|start| start.eq_ignore_ascii_case(known));
+    protocols
+        .split(|&byte| byte == b',')
+        .map(<[u8]>::trim_ascii)
+        .any(|name| begins(name, b"h2") || begins(name, b"tls/"))
+}
+
+/// Some balancers add the port.
+fn address(hop: &[u8]) -> Option<IpAddr> {
+    let text = str::from_utf8(hop).ok()?.trim();
+    text.parse().ok().or_else(|| text.parse::<SocketAddr>().ok().map(|with_port| with_port.ip()))
 }
 
 /// Who answers a path without a link, on a site that lists no upstreams.
@@ -32,13 +79,26 @@ pub struct Request<'a> {
     pub method: &'a str,
     pub path_and_query: &'a [u8],
     pub host: &'a [u8],
+    pub peer: IpAddr,
+    pub user_agent: &'a [u8],
+    /// The last lines of it, last first.
+    forwarded_for: [&'a [u8]; 4],
     pub is_upgrade: bool,
     is_prefetch: bool,
 }
 
 impl<'a> Request<'a> {
-    pub fn new(method: &'a str, path_and_query: &'a [u8]) -> Self {
-        Self { method, path_and_query, host: b"", is_upgrade: false, is_prefetch: false }
+    pub fn new(method: &'a str, path_and_query: &'a [u8], peer: IpAddr) -> Self {
+        Self {
+            method,
+            path_and_query,
+            host: b"",
+            peer,
+            user_agent: b"",
+            forwarded_for: [b""; 4],
+            is_upgrade: false,
+            is_prefetch: false,
+        }
     }
 
     #[inline]
@@ -46,9 +106,13 @@ impl<'a> Request<'a> {
         let is = |known: &str| name.eq_ignore_ascii_case(known);
         if is("host") {
             self.host = value;
+        } else if is("user-agent") {
+            self.user_agent = value;
+        } else if is("x-forwarded-for") {
+            self.forwarded_for.rotate_right(1);
+            self.forwarded_for[0] = value;
         } else if is("upgrade") {
-            // Some clients offer HTTP/2 this way with every request, and still want the link.
-            self.is_upgrade |= !value.eq_ignore_ascii_case(b"h2c");
+            self.is_upgrade |= !is_routine_offer(value);
         } else if is("sec-purpose") || is("purpose") {
             self.is_prefetch = true;
         }
@@ -86,19 +150,23 @@ impl Moment {
 }
 
 impl Links {
-    pub fn new(sites: Arc<Sites>, resolver: Arc<Resolver>, clicks: Arc<Clicks>, unmatched: Unmatched) -> Self {
+    pub fn new(scope: Scope, resolver: Arc<Resolver>, clicks: Arc<Clicks>, unmatched: Unmatched) -> Self {
         metrics::register();
-        Self { sites: ArcSwap::new(sites), resolver, clicks, unmatched }
+        Self { scope: ArcSwap::from_pointee(scope), resolver, clicks, unmatched }
     }
 
-    pub fn set_sites(&self, sites: Arc<Sites>) {
-        self.sites.store(sites);
+    pub(super) fn scope(&self) -> arc_swap::Guard<Arc<Scope>> {
+        self.scope.load()
+    }
+
+    pub fn set_scope(&self, scope: Scope) {
+        self.scope.store(Arc::new(scope));
     }
 
     #[inline]
     pub(super) async fn answer(&self, request: &Request<'_>, arrived: Moment, scratch: &mut Scratch) -> Verdict {
-        let sites = self.sites.load();
-        let site = sites.for_host(request.host);
+        let scope = self.scope();
+        let site = scope.sites.for_host(request.host);
         let visit = Visit::new(matches!(request.method, "GET" | "HEAD"), request.host, request.path_and_query);
         let (now, location) = (arrived.unix_milliseconds, &mut scratch.location);
         let outcome = match site.link_path(visit.path).filter(|_| !request.is_upgrade) {

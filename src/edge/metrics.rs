@@ -12,10 +12,12 @@ pub enum Outcome {
     Proxied,
     Limited,
     Error,
+    /// Sent from HTTP to HTTPS.
+    Https,
 }
 
-static REQUESTS: LazyLock<Counters<6>> = LazyLock::new(|| {
-    let outcomes = ["redirect", "gone", "not_found", "proxied", "limited", "error"];
+static REQUESTS: LazyLock<Counters<7>> = LazyLock::new(|| {
+    let outcomes = ["redirect", "gone", "not_found", "proxied", "limited", "error", "https"];
     Counters::new("waypost_requests_total", "Visitors' requests, by outcome.", ["outcome"], outcomes.map(|name| [name]))
 });
 

@@ -5,60 +5,70 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use http::{Version, header};
 use parking_lot::Mutex;
+use pingora::apps::HttpServerOptions;
 use pingora::http::{RequestHeader, ResponseHeader};
 use pingora::modules::http::HttpModules;
+use pingora::protocols::ALPN;
+use pingora::protocols::http::v2::server::default_h2_options;
 use pingora::server::configuration::ServerConf;
-use pingora::upstreams::peer::HttpPeer;
+use pingora::upstreams::peer::{H1UpgradePolicy, HttpPeer};
 use pingora::{Error, ErrorSource, ErrorType, Result};
 use pingora_proxy::{FailToProxy, HttpProxy, ProxyHttp, ProxyWarnLogContext, Session, http_proxy};
 use smallvec::SmallVec;
+use url::Position;
 
-use super::links::Verdict;
+use super::links::{Moment, Verdict, is_routine_offer};
 use super::reply::{Page, Reply};
-use super::upstreams::Endpoint;
-use super::{Links, Outcome, Upstreams, filters, forwarded};
+use super::upstreams::{Endpoint, Pool};
+use super::{AccessLog, Links, Outcome, PlainHttp, Upstreams, filters, forwarded};
 use crate::config::LimitSettings;
 
 const MAX_ATTEMPTS: usize = 4;
 const IDLE_UPSTREAM_CONNECTIONS: usize = 1024;
 const WARN_AT_MOST_EVERY: Duration = Duration::from_secs(10);
 
+/// HTTP/2's own 64 KB would hold an upload to about 1 MB a second across an ocean.
+const HTTP2_WINDOW_BYTES: u32 = 1 << 20;
+
+#[derive(Clone)]
 pub struct SiteProxy {
-    links: Arc<Links>,
-    upstreams: Arc<Upstreams>,
-    limits: LimitSettings,
-    last_warning: Mutex<Option<Instant>>,
+    pub links: Arc<Links>,
+    pub upstreams: Arc<Upstreams>,
+    pub plain_http: Arc<PlainHttp>,
+    pub access_log: Option<Arc<AccessLog>>,
+    pub limits: LimitSettings,
 }
 
-#[derive(Default)]
 pub struct Exchange {
+    arrived: Moment,
     /// From the front door, if it has looked the path up already.
     verdict: Option<Verdict>,
+    pool: Option<Arc<Pool>>,
     endpoint: Option<Arc<Endpoint>>,
     unreachable: SmallVec<[Arc<Endpoint>; 2]>,
     is_counted: bool,
 }
 
 impl SiteProxy {
-    pub fn new(links: Arc<Links>, upstreams: Arc<Upstreams>, limits: LimitSettings) -> HttpProxy<Self> {
+    pub(super) fn into_pingora(self) -> HttpProxy<Self> {
         let conf = ServerConf {
             max_retries: MAX_ATTEMPTS,
             upstream_keepalive_pool_size: IDLE_UPSTREAM_CONNECTIONS,
             ..ServerConf::default()
         };
-        http_proxy(&Arc::new(conf), Self { links, upstreams, limits, last_warning: Mutex::default() })
-    }
-
-    fn may_warn(&self) -> bool {
-        let mut last = self.last_warning.lock();
-        last.take_if(|last| last.elapsed() > WARN_AT_MOST_EVERY);
-        last.is_none() && last.replace(Instant::now()).is_none()
-    }
-
-    fn next_endpoint(&self, session: &Session, exchange: &Exchange) -> Option<Arc<Endpoint>> {
-        let routing = self.upstreams.routing();
-        routing.pick(routing.sites.for_host(filters::host(session.req_header())), &exchange.unreachable)
+        let (mut server, mut http2) = (HttpServerOptions::default(), default_h2_options());
+        server.h2_idle_timeout = Some(self.limits.idle_timeout);
+        http2
+            .max_concurrent_streams(self.limits.http2_streams.get())
+            .max_pending_accept_reset_streams(self.limits.http2_resets.get() as usize)
+            .max_header_list_size(self.limits.head_bytes())
+            .initial_window_size(HTTP2_WINDOW_BYTES)
+            .initial_connection_window_size(HTTP2_WINDOW_BYTES * 2);
+        let mut proxy = http_proxy(&Arc::new(conf), self);
+        (proxy.server_options, proxy.h2_options) = (Some(server), Some(http2));
+        proxy
     }
 }
 
@@ -67,49 +77,74 @@ impl ProxyHttp for SiteProxy {
     type CTX = Exchange;
 
     fn new_ctx(&self) -> Exchange {
-        Exchange::default()
+        Exchange {
+            arrived: Moment::now(),
+            verdict: None,
+            pool: None,
+            endpoint: None,
+            unreachable: SmallVec::new(),
+            is_counted: false,
+        }
     }
 
     /// Leaves out Pingora's compression: bodies pass as they are.
     fn init_downstream_modules(&self, _modules: &mut HttpModules) {}
 
-    fn on_connection_reuse(
-        &self,
-        _session: &mut Session,
-        exchange: &mut Exchange,
-        verdict: Box<dyn Any + Send + Sync>,
-    ) {
+    fn on_connection_reuse(&self, _: &mut Session, exchange: &mut Exchange, verdict: Box<dyn Any + Send + Sync>) {
         exchange.verdict = verdict.downcast_ref().copied();
     }
 
     async fn request_filter(&self, session: &mut Session, exchange: &mut Exchange) -> Result<bool> {
         session.set_read_timeout(Some(self.limits.idle_timeout));
         session.set_write_timeout(Some(self.limits.idle_timeout));
+        // HTTP/1.0 has no interim answers.
+        let is_http_10 = session.req_header().version == Version::HTTP_10;
+        session.set_ignore_info_resp(is_http_10);
         let answered = match exchange.verdict {
             Some(verdict) => filters::carry_out(verdict, b"", session).await,
-            None => self.links.request_filter(session).await,
+            None => match self.plain_http.answer(&self.links.scope(), session).await {
+                Ok(false) => self.links.request_filter(session).await,
+                answered => answered,
+            },
         };
         exchange.is_counted = !matches!(answered, Ok(false));
         answered
     }
 
     async fn upstream_peer(&self, session: &mut Session, exchange: &mut Exchange) -> Result<Box<HttpPeer>> {
-        let Some(endpoint) = self.next_endpoint(session, exchange) else {
-            return Err(Error::explain(ErrorType::ConnectNoRoute, "the site's name does not resolve").into_up());
-        };
-        Ok(Box::new(exchange.endpoint.insert(endpoint).peer.clone()))
+        if exchange.pool.is_none() {
+            exchange.pool =
+                self.upstreams.pool(&self.links.scope().sites.for_host(filters::host(session.req_header())).name);
+        }
+        let endpoint = exchange.pool.as_ref().and_then(|pool| pool.pick(&exchange.unreachable));
+        let endpoint = endpoint
+            .ok_or_else(|| Error::explain(ErrorType::ConnectNoRoute, "the site's name does not resolve").into_up())?;
+        let mut peer = Box::new(exchange.endpoint.insert(endpoint).peer.clone());
+
+        let upgrades = session.req_header().headers.get_all(header::UPGRADE);
+        if upgrades.iter().next().is_some() && !upgrades.iter().any(|value| is_routine_offer(value.as_bytes())) {
+            peer.options.alpn = ALPN::H1;
+            peer.options.read_timeout = Some(self.limits.websocket_idle_timeout);
+            if !session.get_header_bytes(header::UPGRADE).eq_ignore_ascii_case(b"websocket") {
+                peer.options.http_upstream_request_policy.h1_upgrade = H1UpgradePolicy::Preserve;
+            }
+        }
+        Ok(peer)
     }
 
-    /// Nothing was sent, so any request can go to another address.
+    /// Nothing was sent, so any request can go to another address. Later, Pingora repeats only an
+    /// idempotent request, and only if an idle connection turned out to be closed.
     fn fail_to_connect(
         &self,
-        session: &mut Session,
-        _peer: &HttpPeer,
+        _: &mut Session,
+        _: &HttpPeer,
         exchange: &mut Exchange,
         mut error: Box<Error>,
     ) -> Box<Error> {
-        exchange.unreachable.extend(exchange.endpoint.take().inspect(|endpoint| endpoint.note_failure()));
-        error.set_retry(self.next_endpoint(session, exchange).is_some());
+        exchange
+            .unreachable
+            .extend(exchange.endpoint.take().inspect(|endpoint| endpoint.mark_down(error.root_cause())));
+        error.set_retry(exchange.pool.as_ref().is_some_and(|pool| pool.endpoint_count() > exchange.unreachable.len()));
         error
     }
 
@@ -117,44 +152,70 @@ impl ProxyHttp for SiteProxy {
         &self,
         session: &mut Session,
         request: &mut RequestHeader,
-        _: &mut Exchange,
+        exchange: &mut Exchange,
     ) -> Result<()> {
-        let peer =
-            session.client_addr().and_then(|address| address.as_inet()).map(|address| address.ip().to_canonical());
-        let peer = peer.ok_or_else(|| Error::explain(ErrorType::InternalError, "a connection without a peer"))?;
-        forwarded::set(
-            request,
-            peer,
-            self.upstreams.routing().trusts(peer),
-            "http",
-            filters::host(session.req_header()),
-        )
+        let (head, peer) = (session.req_header(), filters::peer(session));
+        let (host, scheme) = (filters::host(head), if filters::is_tls(session) { "https" } else { "http" });
+        forwarded::set(request, peer, self.links.scope().trusts(peer), scheme, host)?;
+
+        let cookies = head.headers.get_all(header::COOKIE);
+        if head.version == Version::HTTP_2 && cookies.iter().nth(1).is_some() {
+            let joined = cookies.iter().map(|value| value.as_bytes()).collect::<Vec<_>>().join(&b"; "[..]);
+            request.insert_header("Cookie", joined)?;
+        }
+        let Some(pool) = &exchange.pool else { return Ok(()) };
+        // HTTP/1.0 needs no `Host`, but the site is spoken to in HTTP/1.1.
+        let missing = (head.version == Version::HTTP_10 && host.is_empty())
+            .then(|| &pool.public_url[Position::BeforeHost..Position::AfterPort]);
+        match pool.settings.host.as_ref().map(|host| host.0.as_str()).or(missing) {
+            Some(host) => request.insert_header("Host", host),
+            None => Ok(()),
+        }
     }
 
     async fn response_filter(
         &self,
         session: &mut Session,
         response: &mut ResponseHeader,
-        _: &mut Exchange,
+        exchange: &mut Exchange,
     ) -> Result<()> {
+        let version = session.req_header().version;
+        if response.status == http::StatusCode::SWITCHING_PROTOCOLS {
+            session.set_read_timeout(Some(self.limits.websocket_idle_timeout));
+        }
+        // What the site says of its own connection is not true of the visitor's.
+        response.remove_header("keep-alive");
+        if version != Version::HTTP_2 {
+            response.set_version(Version::HTTP_11);
+        }
+        if version == Version::HTTP_10 {
+            response.remove_header(&header::TRANSFER_ENCODING);
+        }
+        // Pingora carries trailers only between two HTTP/2 connections.
+        if version != Version::HTTP_2 || exchange.pool.as_ref().is_none_or(|pool| !pool.settings.http2) {
+            response.remove_header(&header::TRAILER);
+        }
         Links::response_filter(session, response)
     }
 
     async fn fail_to_proxy(&self, session: &mut Session, error: &Error, exchange: &mut Exchange) -> FailToProxy {
         use ErrorType::*;
         let page = match (error.esource(), error.etype()) {
-            (ErrorSource::Downstream, WriteError | WriteTimedout | ConnectionClosed) => None,
-            (ErrorSource::Downstream, ReadTimedout) => Some(Page::HeadTimeout),
+            (ErrorSource::Downstream, WriteError | WriteTimedout | ConnectionClosed | H2Error) => None,
+            (ErrorSource::Downstream, ReadTimedout) => Some(Page::RequestTimeout),
             (ErrorSource::Downstream, _) | (_, HTTPStatus(400)) => Some(Page::BadRequest),
             (_, ConnectTimedout | TLSHandshakeTimedout | ReadTimedout | WriteTimedout) => Some(Page::GatewayTimeout),
             _ => Some(Page::BadGateway),
         };
-        if matches!(page, Some(Page::BadGateway | Page::GatewayTimeout)) && self.may_warn() {
-            tracing::warn!(cause = error.root_etype().as_str(), "the site failed a request");
+        // Failures to connect are logged as the address goes down.
+        if let (Some(Page::BadGateway | Page::GatewayTimeout), Some(endpoint)) = (page, &exchange.endpoint)
+            && may_warn()
+        {
+            tracing::warn!(upstream = %endpoint.url, cause = error.root_etype().as_str(), "the site failed a request");
         }
         let mut error_code = 0;
-        if let Some(page) =
-            page.filter(|_| session.response_written().is_none_or(|head| head.status.is_informational()))
+        if let Some(page) = page
+            .filter(|_| session.response_written().is_none_or(|head| matches!(head.status.as_u16(), 100 | 102..=199)))
         {
             if !std::mem::replace(&mut exchange.is_counted, true) {
                 page.outcome().count();
@@ -175,9 +236,27 @@ impl ProxyHttp for SiteProxy {
         true
     }
 
-    async fn logging(&self, _session: &mut Session, _error: Option<&Error>, exchange: &mut Exchange) {
+    async fn logging(&self, session: &mut Session, _: Option<&Error>, exchange: &mut Exchange) {
         if !exchange.is_counted {
             Outcome::Proxied.count();
         }
+        if let Some(log) = &self.access_log {
+            let (request, status) =
+                (filters::read(session), session.response_written().map_or(0, |head| head.status.as_u16()));
+            log.note(
+                &request,
+                self.links.scope().visitor(&request),
+                exchange.arrived,
+                status,
+                session.body_bytes_sent(),
+            );
+        }
     }
+}
+
+fn may_warn() -> bool {
+    static LAST: Mutex<Option<Instant>> = Mutex::new(None);
+    let mut last = LAST.lock();
+    last.take_if(|last| last.elapsed() > WARN_AT_MOST_EVERY);
+    last.is_none() && last.replace(Instant::now()).is_none()
 }

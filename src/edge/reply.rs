@@ -29,12 +29,13 @@ pub enum Page {
     BadGateway,
     GatewayTimeout,
     BadRequest,
-    HeadTimeout,
+    RequestTimeout,
     HeadTooLarge,
+    TooManyConnections,
 }
 
 /// In the order of [`Page`].
-const PAGES: [(StatusCode, Outcome, &str, &str); 8] = [
+const PAGES: [(StatusCode, Outcome, &str, &str); 9] = [
     (
         StatusCode::NOT_FOUND,
         Outcome::NotFound,
@@ -62,6 +63,12 @@ const PAGES: [(StatusCode, Outcome, &str, &str); 8] = [
         Outcome::Limited,
         "Request too large",
         "The address or the headers, cookies included, are too long.",
+    ),
+    (
+        StatusCode::SERVICE_UNAVAILABLE,
+        Outcome::Limited,
+        "Too many connections",
+        "The server is at its limit. Try again shortly.",
     ),
 ];
 
@@ -115,7 +122,7 @@ impl Reply {
             }
             _ => add("Cache-Control", b"no-store"),
         }
-        if matches!(self, Self::Page(Page::Unavailable)) {
+        if self.status() == StatusCode::SERVICE_UNAVAILABLE {
             add("Retry-After", RETRY_AFTER_SECONDS);
         }
     }

@@ -73,6 +73,10 @@ impl Site {
     }
 }
 
+pub fn host_name(authority: &[u8]) -> &[u8] {
+    split_authority(authority).0
+}
+
 /// The host name, without a final dot, and the port.
 fn split_authority(authority: &[u8]) -> (&[u8], Option<u16>) {
     let digits = authority.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
@@ -107,7 +111,7 @@ impl Sites {
         if self.by_host.is_empty() {
             return &self.all[0];
         }
-        let mut name = SmallVec::<[u8; 64]>::from_slice(split_authority(authority).0);
+        let mut name = SmallVec::<[u8; 64]>::from_slice(host_name(authority));
         name.make_ascii_lowercase();
         &self.all[self.by_host.get(name.as_slice()).copied().unwrap_or(0)]
     }

@@ -44,7 +44,7 @@ impl Actor {
         }
     }
 
-    pub(super) fn require_writer(&self) -> Result<()> {
+    pub fn require_writer(&self) -> Result<()> {
         match self.role {
             Role::Viewer => Err(Refusal::forbidden("a viewer may change nothing")),
             _ => Ok(()),

@@ -23,6 +23,14 @@ fn field<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Res
     Option::deserialize(deserializer).map(Some)
 }
 
+/// The last days of 9999 are a common way to say "never", and just past what a `Timestamp` holds.
+fn expiry<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Field<Timestamp>, D::Error> {
+    let parse = |text: String| {
+        text.parse().or_else(|error| if text.starts_with("9999-12-3") { Ok(Timestamp::MAX) } else { Err(error) })
+    };
+    Option::deserialize(deserializer)?.map(parse).transpose().map(Some).map_err(serde::de::Error::custom)
+}
+
 /// A new link, which needs `long_url`, or a JSON merge patch for one, in which `null` restores a default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default)]
@@ -45,7 +53,7 @@ pub struct LinkFields {
     #[serde(deserialize_with = "field")]
     #[schema(value_type = Option<String>, format = DateTime)]
     pub starts_at: Field<Timestamp>,
-    #[serde(deserialize_with = "field")]
+    #[serde(deserialize_with = "expiry")]
     #[schema(value_type = Option<String>, format = DateTime)]
     pub expires_at: Field<Timestamp>,
     /// Seconds from now, in place of `expires_at`.

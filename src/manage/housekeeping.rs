@@ -25,6 +25,7 @@ enum Chore {
     SiteHours(Duration),
     Receipts(Duration),
     ClickWriters,
+    LapsedSecrets,
 }
 
 impl Chore {
@@ -39,6 +40,7 @@ impl Chore {
             Self::LinkHours(kept) => store.prune_link_hours(ago(kept)).await,
             Self::SiteHours(kept) => store.prune_site_hours(ago(kept)).await,
             Self::Receipts(kept) => store.prune_receipts(ago(kept)).await,
+            Self::LapsedSecrets => store.prune_secrets().await,
             Self::ClickWriters => store.prune_click_writers().await,
         }
     }
@@ -68,7 +70,7 @@ async fn sweep(store: &Store, retention: &RetentionSettings) -> Result<()> {
     let mut chores: Vec<Chore> = optional
         .into_iter()
         .flatten()
-        .chain([Chore::Receipts(retention.idempotency_keys), Chore::ClickWriters])
+        .chain([Chore::Receipts(retention.idempotency_keys), Chore::ClickWriters, Chore::LapsedSecrets])
         .collect();
     loop {
         for chore in std::mem::take(&mut chores) {

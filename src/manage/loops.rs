@@ -3,10 +3,14 @@
 use super::{Kind, Refusal};
 use crate::link::{Answer, Key, Link, Match, PATH_PLACEHOLDER, Route, Site, Sites, Visit};
 use crate::link::{candidates, decide, decode_path, leaves_to_site};
-use crate::store::{Ledger, Result};
+use crate::store::{Ledger, Result, Stored};
 
 /// Browsers give up after 20 redirects. A link with an `expired_url` branches, so this is more.
 const MAX_STEPS: usize = 64;
+const MAX_LOCATION_BYTES: usize = 32 * 1024;
+
+/// Bounds how long one write holds the store's lock.
+const MAX_LINKS_UNDER_A_TARGET: usize = 500;
 
 fn targets(link: &Link) -> impl Iterator<Item = (&'static str, &str)> {
     let expired_url = link.options.expired_url.as_ref().map(|url| ("expired_url", url.as_str()));
@@ -36,58 +40,97 @@ pub fn prepare(ledger: &mut Ledger, sites: &Sites, link: &Link) {
 /// Links that are disabled, expired or not yet started count as live, since they may become so.
 pub async fn find(ledger: &mut Ledger, sites: &Sites, link: &Link) -> Result<Option<Refusal>> {
     let Some(site) = sites.named(&link.site) else { return Ok(None) };
-    for (field, target) in targets(link).filter(|(_, target)| sites.follow(site, target).is_some()) {
-        let refuse = |cause: &str| Ok(Some(Refusal::of_field(Kind::RedirectLoop, field, cause)));
-        let mut ahead = vec![(site, first_location(target), site.path_of(&link.code))];
-        let mut steps = 0;
-        while let Some((from, location, trail)) = ahead.pop() {
-            let Some((site, path)) = sites.follow(from, &location) else { continue };
-            keys_of(site, &path).into_iter().for_each(|key| ledger.want_links(key));
-            ledger.load().await?;
-            let trail = format!("{trail} -> {path}");
-            match step(ledger, link, site, &path) {
-                Step::Back => return refuse(&format!("makes a redirect loop: {trail}")),
-                Step::On(locations) => {
-                    ahead.extend(locations.into_iter().map(|location| (site, location, trail.clone())))
+    for (field, target) in targets(link) {
+        let location = first_location(target);
+        let Some((next_site, path)) = sites.follow(site, &location) else { continue };
+        let mut starts = vec![(site, location, Ends::OnReturn)];
+        // A prefix link also leads to every link under its target.
+        if let Some(link_path) =
+            next_site.link_path(path.as_bytes()).filter(|_| link.options.prefix && field == "long_url")
+        {
+            let parent =
+                Key::new(&next_site.name, &decode_path(link_path.get(1..).unwrap_or_default()).unwrap_or_default());
+            for Stored { link: under, .. } in ledger.links_under(&parent, MAX_LINKS_UNDER_A_TARGET).await? {
+                if targets(&under).any(|(_, target)| sites.follow(next_site, target).is_some()) {
+                    starts.push((next_site, next_site.path_of(&under.code), Ends::OnRepeat));
                 }
             }
-            steps += 1;
-            if steps > MAX_STEPS {
-                return refuse("leads into a loop, or through more links than a browser follows");
+        }
+        for (from, location, ends) in starts {
+            if let Some(cause) = walk(ledger, sites, link, from, location, ends).await? {
+                return Ok(Some(Refusal::of_field(Kind::RedirectLoop, field, cause)));
             }
         }
     }
     Ok(None)
 }
 
-enum Step {
-    Back,
-    On(Vec<String>),
+/// What counts as a loop.
+#[derive(Clone, Copy, PartialEq)]
+enum Ends {
+    /// Reaching the written link at all.
+    OnReturn,
+    /// Reaching it twice: the walk began at another link, which may well lead through it once.
+    OnRepeat,
+}
+
+async fn walk(
+    ledger: &mut Ledger,
+    sites: &Sites,
+    written: &Link,
+    from: &Site,
+    location: String,
+    ends: Ends,
+) -> Result<Option<String>> {
+    let trail = if ends == Ends::OnReturn { from.path_of(&written.code) } else { "...".to_owned() };
+    let mut ahead = vec![(from, location, trail, ends)];
+    for _ in 0..MAX_STEPS {
+        let Some((from, location, trail, ends)) = ahead.pop() else { return Ok(None) };
+        // Each prefix link with several placeholders multiplies the path.
+        if location.len() > MAX_LOCATION_BYTES {
+            break;
+        }
+        let Some((site, path)) = sites.follow(from, &location) else { continue };
+        keys_of(site, &path).into_iter().for_each(|key| ledger.want_links(key));
+        ledger.load().await?;
+        let (Step { is_back, locations }, trail) = (step(ledger, written, site, &path), format!("{trail} -> {path}"));
+        if is_back && ends == Ends::OnReturn {
+            return Ok(Some(format!("makes a redirect loop: {trail}")));
+        }
+        let ends = if is_back { Ends::OnReturn } else { ends };
+        ahead.extend(locations.into_iter().map(|location| (site, location, trail.clone(), ends)));
+    }
+    Ok((ends == Ends::OnReturn).then(|| "leads into a loop, or further than a browser follows".to_owned()))
+}
+
+#[derive(Default)]
+struct Step {
+    /// The written link answers.
+    is_back: bool,
+    locations: Vec<String>,
 }
 
 /// Where a visit to `path` goes next, were `written` in the store.
 fn step(ledger: &Ledger, written: &Link, site: &Site, path: &str) -> Step {
     let is_written = |code: &str| *site.name == written.site && code == written.code.as_str();
-    let Some(link_path) = site.link_path(path.as_bytes()) else { return Step::On(Vec::new()) };
+    let Some(link_path) = site.link_path(path.as_bytes()) else { return Step::default() };
     let found = candidates(link_path, true).find_map(|candidate| {
         let key = Key::new(&site.name, &candidate.spelling);
         let others =
             ledger.loaded(&key).iter().map(|stored| &stored.link).filter(|link| !is_written(link.code.as_str()));
         candidate.pick(others.chain((written.key() == key).then_some(written)).map(Route::from))
     });
-    let Some(found) = found else { return Step::On(Vec::new()) };
+    let Some(found) = found else { return Step::default() };
 
     let visit = Visit::new(true, b"", path.as_bytes());
     let is_left_to_site = leaves_to_site(site, found, &visit);
-    if is_written(found.route.code) {
-        let is_own_code = decode_path(link_path.get(1..).unwrap_or_default())
-            .is_some_and(|text| text == written.code.relative_path());
-        return if is_own_code || !is_left_to_site { Step::Back } else { Step::On(Vec::new()) };
-    }
+    let spelling = decode_path(link_path.get(1..).unwrap_or_default());
+    let is_own_code = spelling.is_some_and(|text| text == written.code.relative_path());
+    let is_back = is_written(found.route.code) && (is_own_code || !is_left_to_site);
     let (mut location, live) = (Vec::new(), Match { route: found.route.at_any_time(), ..found });
     if is_left_to_site || decide(site, live, &visit, 0, &mut location) == Answer::Site {
-        return Step::On(Vec::new());
+        return Step { is_back, locations: Vec::new() };
     }
     let expired_url = found.route.timing.and_then(|timing| timing.expired_url).map(str::to_owned);
-    Step::On(String::from_utf8(location).into_iter().chain(expired_url).collect())
+    Step { is_back, locations: String::from_utf8(location).into_iter().chain(expired_url).collect() }
 }

@@ -15,6 +15,9 @@ const RESERVED: [&str; 5] = ["api", "admin", "login", "robots.txt", ".well-known
 /// Few, because the site is live.
 const LINKS_AT_A_TIME: usize = 4;
 
+/// A shorter generated code, such as `faq2`, could be a page by chance.
+const TOO_RANDOM_FOR_A_PAGE: usize = 7;
+
 const OVERRIDE: &str = "an admin can take it anyway with override_site (--override-site)";
 
 #[async_trait]
@@ -70,23 +73,24 @@ impl Manager {
     /// The status of a path that is a page: one that the site does not give a made-up sibling too.
     async fn page_status(&self, site: &Site, path: &str) -> Result<Option<u16>> {
         let status = self.ask_site(site, path).await?;
-        if !matches!(status, 200..=299 | 401 | 403 | 405) {
+        if !matches!(status, 200..=299 | 401 | 403 | 405 | 500..) {
             return Ok(None);
         }
         let parent = path.trim_end_matches('/').rsplit_once('/').map_or("", |(parent, _)| parent);
         let slash = if path.ends_with('/') { "/" } else { "" };
         let sibling = format!("{parent}/{}{slash}", codes::random(16, Alphabet::Print));
-        Ok((self.ask_site(site, &sibling).await? != status).then_some(status))
+        match status {
+            _ if self.ask_site(site, &sibling).await? == status => Ok(None),
+            500.. => Err(unanswered(format_args!("status {status}"))),
+            _ => Ok(Some(status)),
+        }
     }
 
     async fn ask_site(&self, site: &Site, path: &str) -> Result<u16> {
-        let cause = match self.probe.status(site, path).await {
-            Ok(status @ (429 | 502..=504)) => format!("status {status}"),
-            Ok(status) => return Ok(status),
-            Err(cause) => cause,
-        };
-        let detail = format_args!("the site did not say whether the code would hide a page ({cause}); {OVERRIDE}");
-        Err(Refusal::new(Kind::SiteUnavailable, detail))
+        match self.probe.status(site, path).await {
+            Ok(status @ (429 | 502..=504)) => Err(unanswered(format_args!("status {status}"))),
+            answer => answer.map_err(unanswered),
+        }
     }
 
     /// Reports each link that hides a page now, with that page's path.
@@ -118,12 +122,19 @@ impl Manager {
     }
 }
 
+fn unanswered(cause: impl std::fmt::Display) -> Refusal {
+    Refusal::new(
+        Kind::SiteUnavailable,
+        format_args!("the site did not say whether the code would hide a page ({cause}); {OVERRIDE}"),
+    )
+}
+
 /// Whether a custom code on this site needs [`Manager::check_claims`] at all.
 pub fn is_guarded(policy: &Policy, site: &Site) -> bool {
     site.has_pages() || !policy.links.reserved.is_empty()
 }
 
-fn reserved_by<'a>(policy: &'a Policy, site: &Site, link: &Link) -> Option<&'a str> {
+pub fn reserved_by<'a>(policy: &'a Policy, site: &Site, link: &Link) -> Option<&'a str> {
     let folded = |path: &str| format!("{}/", Key::new("", path.trim_start_matches('/')).as_str().trim_end_matches('/'));
     let (code, path) =
         (folded(link.code.as_str()), folded(&format!("{}{}", site.link_prefix, link.code.relative_path())));
@@ -139,7 +150,7 @@ fn reserved_by<'a>(policy: &'a Policy, site: &Site, link: &Link) -> Option<&'a s
 
 /// The likely spellings of a page that the link would answer in the site's place.
 fn paths_taken(site: &Site, link: &Link) -> BTreeSet<String> {
-    if !site.has_pages() || link.generated {
+    if !site.has_pages() || (link.generated && link.code.as_str().len() >= TOO_RANDOM_FOR_A_PAGE) {
         return BTreeSet::new();
     }
     let typed = [site.path_of(&link.code), site.path_of(&Code::trusted(link.code.as_str().to_lowercase()))];

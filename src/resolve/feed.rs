@@ -30,7 +30,8 @@ pub struct Feed {
     /// The number of the last poll that reached the end of the history.
     caught_up: watch::Sender<u64>,
     created: Instant,
-    /// When that poll began, in milliseconds after `created`.
+    /// When that poll began, in milliseconds after `created`. A host proxy may take long to
+    /// start its services, so until the feed runs this is in the future.
     caught_up_at: AtomicU64,
 }
 
@@ -43,7 +44,7 @@ impl Default for Feed {
             polls_begun: 0.into(),
             caught_up: watch::Sender::new(0),
             created: Instant::now(),
-            caught_up_at: 0.into(),
+            caught_up_at: u64::MAX.into(),
         }
     }
 }
@@ -75,6 +76,7 @@ impl Resolver {
     }
 
     pub async fn follow_feed(self: Arc<Self>) -> Infallible {
+        self.feed.caught_up_at.fetch_min(self.feed.created.elapsed().as_millis() as u64, SeqCst);
         let mut outage = Outage::of("following the change feed");
         loop {
             self.forget_everything();

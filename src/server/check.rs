@@ -1,15 +1,12 @@
 //! `waypost check`: tries everything that a start would, and changes nothing in the store.
 
-use std::path::Path;
-use std::sync::Arc;
-
 use anyhow::ensure;
 use serde::Serialize;
 
+use super::node::Prepared;
 use crate::cli::{self, Output};
 use crate::config::{ConfigError, Settings};
 use crate::edge::Upstreams;
-use crate::link::DEFAULT_SITE;
 use crate::resolve::Redis;
 
 #[derive(Default, Serialize)]
@@ -26,10 +23,10 @@ struct HiddenPage {
     path: String,
 }
 
-pub async fn check(file: Option<&Path>, checks_links: bool, output: Output) -> anyhow::Result<()> {
+pub async fn check(settings: Result<Settings, ConfigError>, checks_links: bool, output: Output) -> anyhow::Result<()> {
     let mut findings = Findings::default();
     let checked = async {
-        let settings = Settings::load(file)?;
+        let settings = settings?;
         findings.faults = connection_faults(&settings).await?;
         Ok::<_, ConfigError>(settings)
     };
@@ -45,7 +42,7 @@ pub async fn check(file: Option<&Path>, checks_links: bool, output: Output) -> a
         let report = |link: crate::manage::LinkView, path| {
             findings.hidden_pages.push(HiddenPage { site: link.site, code: link.code, path })
         };
-        super::manager(&settings).await?.find_hidden_pages(&cli::actor(), report).await?;
+        super::manager(settings).await?.find_hidden_pages(&cli::actor(), report).await?;
     }
 
     output.print(&findings, |findings| match (&findings.faults[..], &findings.hidden_pages[..]) {
@@ -57,13 +54,14 @@ pub async fn check(file: Option<&Path>, checks_links: bool, output: Output) -> a
             lines.collect::<Vec<_>>().join("\n")
         }
     })?;
-    ensure!(findings.faults.is_empty(), "some connections failed:\n  {}", findings.faults.join("\n  "));
+    ensure!(findings.faults.is_empty(), "the check found faults:\n  {}", findings.faults.join("\n  "));
     ensure!(findings.hidden_pages.is_empty(), "some links hide pages");
     Ok(())
 }
 
 async fn connection_faults(settings: &Settings) -> Result<Vec<String>, ConfigError> {
-    let mut faults = Vec::new();
+    let Prepared { sites, pools, certificates, admin_certificates } = Prepared::new(settings).await?;
+    let mut faults = [certificates.out_of_date("tls"), admin_certificates.out_of_date("admin")].concat();
     let mut note =
         |key: &str, result: Result<(), String>| faults.extend(result.err().map(|cause| format!("{key}: {cause}")));
 
@@ -75,11 +73,12 @@ async fn connection_faults(settings: &Settings) -> Result<Vec<String>, ConfigErr
     if let Some(redis) = Redis::configured(settings)? {
         note("redis.url", redis.check().await);
     }
-    let sites = Arc::new(settings.sites());
-    let upstreams = Upstreams::new(settings, sites.clone()).await;
+    if let Some(file) = settings.tls.as_ref().and_then(|tls| tls.acme.as_ref()?.ca_file.as_ref()) {
+        note("tls.acme.ca_file", crate::edge::tls::pem::chain_in(file).map(drop));
+    }
+    let upstreams = Upstreams::new(pools);
     for site in sites.iter() {
-        let key =
-            if &*site.name == DEFAULT_SITE { "upstreams".to_owned() } else { format!("sites.{}.upstreams", site.name) };
+        let key = format!("{}upstreams", settings.proxy_of(site).1);
         for url in &site.upstreams {
             note(&key, upstreams.check(site, url).await);
         }

@@ -4,22 +4,85 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Context;
-use axum::Router;
-use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use socket2::{Domain, Socket, Type};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
+use super::upgrade::Predecessor;
+use crate::config::{LimitSettings, Settings};
+
+/// About 400 MB of idle connections.
+const USUAL_MAX_CONNECTIONS: u64 = 100_000;
+
 /// The kernel lowers it to `net.core.somaxconn`.
 const BACKLOG: i32 = 65_535;
+
+const LAST_ACCEPTS: usize = 4096;
 
 /// Out of file descriptors, `accept` fails at once until a connection closes.
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(50);
 
-pub fn bind(key: &str, address: SocketAddr) -> anyhow::Result<std::net::TcpListener> {
+pub struct Listeners {
+    pub edge: std::net::TcpListener,
+    pub tls: Option<std::net::TcpListener>,
+    pub admin: std::net::TcpListener,
+}
+
+/// Where the listeners are, which the settings do not say if they ask for port 0.
+pub struct Addresses([Option<SocketAddr>; 3]);
+
+impl Listeners {
+    pub fn open(settings: &Settings, mut predecessor: Option<&mut Predecessor>) -> anyhow::Result<Self> {
+        let mut open = |key, address| {
+            predecessor.as_mut().and_then(|old| old.take_listener(address)).map_or_else(|| bind(key, address), Ok)
+        };
+        Ok(Self {
+            edge: open("listen", settings.listen)?,
+            tls: settings.tls.as_ref().map(|tls| open("tls.listen", tls.listen)).transpose()?,
+            admin: open("admin.listen", settings.admin.listen)?,
+        })
+    }
+
+    pub fn addresses(&self) -> std::io::Result<Addresses> {
+        let tls = self.tls.as_ref().map(|tls| tls.local_addr()).transpose()?;
+        Ok(Addresses([Some(self.edge.local_addr()?), tls, Some(self.admin.local_addr()?)]))
+    }
+
+    pub fn duplicates(&self) -> std::io::Result<Vec<std::net::TcpListener>> {
+        [&self.edge, &self.admin].into_iter().chain(&self.tls).map(std::net::TcpListener::try_clone).collect()
+    }
+}
+
+impl Addresses {
+    pub fn fill_in(&self, settings: &mut Settings) {
+        let asked = [
+            Some(&mut settings.listen),
+            settings.tls.as_mut().map(|tls| &mut tls.listen),
+            Some(&mut settings.admin.listen),
+        ];
+        for (asked, bound) in asked.into_iter().zip(self.0) {
+            if let Some((asked, bound)) = asked.filter(|asked| asked.port() == 0).zip(bound) {
+                *asked = bound;
+            }
+        }
+    }
+}
+
+/// Raises the limit on open files as far as it may go, and keeps a third of them for upstreams and stores.
+pub fn connection_limit(limits: &LimitSettings) -> usize {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).ok();
+    let room = getrlimit(Resource::Nofile).current.map_or(u64::MAX, |files| files / 3 * 2);
+    let limit = limits.connections.map_or(USUAL_MAX_CONNECTIONS.min(room), |set| set.get().into());
+    if limit > room {
+        tracing::warn!("the limit on open files leaves room for {room} connections, fewer than limits.connections");
+    }
+    limit as usize
+}
+
+fn bind(key: &str, address: SocketAddr) -> anyhow::Result<std::net::TcpListener> {
     let listen = || {
         let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
         socket.set_reuse_address(true)?;
@@ -37,15 +100,17 @@ pub fn bind(key: &str, address: SocketAddr) -> anyhow::Result<std::net::TcpListe
 pub async fn accept<F: Future<Output = ()> + Send + 'static>(
     listener: std::net::TcpListener,
     mut drain: watch::Receiver<bool>,
-    serve: impl Fn(TcpStream, SocketAddr) -> F,
+    serve: impl Fn(TcpStream, SocketAddr, watch::Receiver<bool>) -> F,
 ) -> std::io::Result<()> {
     let (listener, connections) = (TcpListener::from_std(listener)?, TaskTracker::new());
+    // This one never marks the change as seen, so that a connection's copy sees it whenever it was made.
+    let unseen = drain.clone();
     let keep_accepting = async {
         let mut is_failing = false;
         loop {
             match listener.accept().await {
                 Ok((socket, peer)) => {
-                    connections.spawn(serve(socket, peer));
+                    connections.spawn(serve(socket, peer, unseen.clone()));
                     is_failing = false;
                 }
                 Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => {}
@@ -62,20 +127,14 @@ pub async fn accept<F: Future<Output = ()> + Send + 'static>(
         () = keep_accepting => {}
         _ = drain.changed() => {}
     }
+    // Closing would reset the connections that the kernel has already taken.
+    let listener = listener.into_std()?;
+    for (socket, peer) in std::iter::from_fn(|| listener.accept().ok()).take(LAST_ACCEPTS) {
+        socket.set_nonblocking(true)?;
+        connections.spawn(serve(TcpStream::from_std(socket)?, peer, unseen.clone()));
+    }
     drop(listener);
     connections.close();
     connections.wait().await;
     Ok(())
-}
-
-pub async fn serve_admin(socket: TcpStream, router: Router, idle_timeout: Duration, mut drain: watch::Receiver<bool>) {
-    let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(idle_timeout);
-    let mut connection =
-        std::pin::pin!(builder.serve_connection(TokioIo::new(socket), TowerToHyperService::new(router)));
-    tokio::select! {
-        _ = connection.as_mut() => return,
-        _ = drain.changed() => connection.as_mut().graceful_shutdown(),
-    }
-    connection.await.ok();
 }

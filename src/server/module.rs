@@ -12,7 +12,7 @@ use pingora_proxy::Session;
 
 use crate::clicks::{self, Clicks, Saver};
 use crate::config::{ConfigError, Settings};
-use crate::edge::{Links, Outcome, Unmatched};
+use crate::edge::{Links, Outcome, Scope, Unmatched};
 use crate::link::Sites;
 use crate::resolve::Resolver;
 use crate::store::{Store, StoreError};
@@ -44,6 +44,9 @@ impl std::fmt::Debug for StartError {
 impl ShortLinks {
     /// Opens the store, and creates or migrates its tables.
     pub fn new(settings: &Settings) -> Result<Self, StartError> {
+        if settings.upstreams.is_empty() {
+            tracing::warn!("list your site in `upstreams`, so that no code can hide one of its pages");
+        }
         // Connections belong to the runtime that made them, so this look uses its own of both.
         let look = || -> anyhow::Result<()> {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -78,26 +81,27 @@ impl ShortLinks {
     pub(super) fn build(settings: &Settings, sites: Arc<Sites>, unmatched: Unmatched) -> Result<Self, ConfigError> {
         let store = super::store(settings)?;
         let (resolver, clicks) = (Resolver::new(settings, store.clone())?, Arc::new(Clicks::default()));
-        let links = Arc::new(Links::new(sites, resolver.clone(), clicks.clone(), unmatched));
+        let links = Arc::new(Links::new(Scope::new(settings, sites), resolver.clone(), clicks.clone(), unmatched));
         Ok(Self { links, resolver, store, clicks, fold_every: settings.clicks.fold_every })
     }
 
     /// Starts the feed and the folding of clicks, which run as long as the runtime. The saver is the caller's to run.
     pub(super) fn start_jobs(&self) -> Saver {
-        let (resolver, store, period) = (self.resolver.clone(), self.store.clone(), self.fold_every);
-        keep_running("following the change feed", move || resolver.clone().follow_feed());
-        keep_running("folding clicks", move || clicks::keep_folding(store.clone(), period));
+        keep_running("following the change feed", &self.resolver, Resolver::follow_feed);
+        keep_running("folding clicks", self, |this| clicks::keep_folding(this.store, this.fold_every));
         Saver::new(self.clicks.clone(), self.store.clone())
     }
 }
 
 /// Runs a job that never ends, and starts it again if it panics.
-pub fn keep_running<F: Future<Output = Infallible> + Send + 'static>(
+pub fn keep_running<T: Clone + Send + 'static, F: Future<Output = Infallible> + Send + 'static>(
     name: &'static str,
-    job: impl Fn() -> F + Send + 'static,
+    subject: &T,
+    job: fn(T) -> F,
 ) {
+    let subject = subject.clone();
     tokio::spawn(async move {
-        while tokio::spawn(job()).await.is_err_and(|error| error.is_panic()) {
+        while tokio::spawn(job(subject.clone())).await.is_err_and(|error| error.is_panic()) {
             tracing::error!("{name} panicked, and starts again");
             tokio::time::sleep(Duration::from_secs(1)).await;
         }

@@ -2,160 +2,186 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::ensure;
-use tokio::signal::unix::{SignalKind, signal};
+use futures::future::join_all;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::{oneshot, watch};
-use tokio::time::timeout;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
 
-use super::listeners::{accept, bind, serve_admin};
-use super::module::{ShortLinks, keep_running, open_unless_down};
+use super::admin::AdminListener;
+use super::listeners::{Listeners, accept, connection_limit};
+use super::node::{ADMIN_KEY_VARIABLE, Node};
+use super::upgrade::{Predecessor, Succession};
 use crate::cli::ServeArguments;
 use crate::config::{ConfigError, Settings, local_url};
-use crate::edge::{FrontDoor, Unmatched, Upstreams};
-use crate::manage::Manager;
+use crate::edge::Entrance;
 
-const ADMIN_KEY_VARIABLE: &str = "WAYPOST_ADMIN_KEY";
-const SHORTEST_SAFE_KEY: usize = 16;
+const LAST_ACCESS_LOG_WRITE: Duration = Duration::from_secs(1);
 
-struct Node {
-    settings: Settings,
-    module: ShortLinks,
-    upstreams: Arc<Upstreams>,
-    manager: Arc<Manager>,
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+    hangup: Signal,
+    /// Taken and ignored: Pingora's habit is to send it in an upgrade, which here needs no signal.
+    _quit: Signal,
 }
 
-fn load(file: Option<&Path>, arguments: &ServeArguments) -> Result<Settings, ConfigError> {
-    let mut settings = Settings::load(file)?;
-    if !arguments.upstreams.is_empty() {
-        settings.upstreams.clone_from(&arguments.upstreams);
-    }
-    Ok(settings)
+#[derive(PartialEq)]
+enum Ending {
+    Stopped,
+    Replaced,
 }
 
-pub async fn serve(file: Option<&Path>, arguments: &ServeArguments) -> anyhow::Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut hangup = signal(SignalKind::hangup())?;
-    let settings = load(file, arguments)?;
-    let (edge_listener, admin_listener) =
-        (bind("listen", settings.listen)?, bind("admin.listen", settings.admin.listen)?);
-    let (edge_address, admin_address) = (edge_listener.local_addr()?, admin_listener.local_addr()?);
-    // With port 0, short URLs need the port that was given.
-    let sites_of = |settings: &Settings| Arc::new(Settings { listen: edge_address, ..settings.clone() }.sites());
+/// Listeners that are being served, and the switch that drains them.
+struct Serving {
+    drain: watch::Sender<bool>,
+    tasks: Vec<JoinHandle<std::io::Result<()>>>,
+}
 
-    let sites = sites_of(&settings);
-    let module = ShortLinks::build(&settings, sites.clone(), Unmatched::Waypost)?;
-    let upstreams = Arc::new(Upstreams::new(&settings, sites.clone()).await);
-    let manager = Arc::new(Manager::new(
-        &settings,
-        sites,
-        module.store.clone(),
-        Some(module.resolver.clone()),
-        upstreams.clone(),
-    ));
-    let node = Node { settings, module, upstreams, manager };
-    let has_store = open_unless_down(&node.module.store).await?;
-    let first_key = node.admin_key(has_store).await?;
+pub async fn serve(mut settings: Settings, file: Option<&Path>, arguments: &ServeArguments) -> anyhow::Result<()> {
+    let mut signals = Signals {
+        terminate: signal(SignalKind::terminate())?,
+        interrupt: signal(SignalKind::interrupt())?,
+        hangup: signal(SignalKind::hangup())?,
+        _quit: signal(SignalKind::quit())?,
+    };
+    let mut predecessor = if arguments.upgrade { Some(Predecessor::meet(settings.listen).await?) } else { None };
+    let listeners = Listeners::open(&settings, predecessor.as_mut())?;
+    let complete = |settings: &mut Settings| {
+        if !arguments.upstreams.is_empty() {
+            settings.upstreams.clone_from(&arguments.upstreams);
+        }
+    };
+    complete(&mut settings);
+    let bound = listeners.addresses()?;
+    bound.fill_in(&mut settings);
+    let node = Node::new(settings, &arguments.upstreams).await?;
 
     let (stop_saving, saving_stopped) = oneshot::channel::<()>();
     let mut saver = node.start_jobs();
     let saving = tokio::spawn(async move { saver.run(async { drop(saving_stopped.await) }).await });
+    let (is_stopping, to_hand_over) = (watch::Sender::new(false), listeners.duplicates()?);
+    let (edge, admin) = start(&node, listeners, &is_stopping)?;
+    let succession = match predecessor {
+        Some(predecessor) => Some(predecessor.dismiss().await?),
+        None => Succession::open(node.settings.listen)
+            .inspect_err(|error| tracing::warn!(%error, "`serve --upgrade` will not find this process"))
+            .ok(),
+    };
+    greet(&node);
+
+    let reload = async || {
+        node.access_log.iter().for_each(|log| log.reopen());
+        let mut settings = Settings::load(file)?;
+        complete(&mut settings);
+        bound.fill_in(&mut settings);
+        node.reload(settings).await
+    };
+    let ending = wait_for_the_end(&mut signals, succession, to_hand_over, reload).await;
 
     let limits = &node.settings.limits;
-    let (drain_edge, edge_drain) = watch::channel(false);
-    let door = Arc::new(FrontDoor::new(node.module.links.clone(), node.upstreams.clone(), limits.clone()));
-    let threads = node.settings.threads.map_or_else(std::thread::available_parallelism, Ok)?;
-    // It must not be dropped inside another runtime, and the process ends with this function.
-    let edge_runtime = Box::leak(Box::new(super::runtime("edge", threads.get())?));
-    let edge = edge_runtime.spawn(accept(edge_listener, edge_drain.clone(), {
-        let drain = edge_drain.clone();
-        move |socket, peer| door.clone().serve(socket, peer, drain.clone())
-    }));
-    let (drain_admin, admin_drain) = watch::channel(false);
-    let (router, idle_timeout) = (crate::api::router(node.manager.clone(), edge_drain), limits.idle_timeout);
-    let admin = tokio::spawn(accept(admin_listener, admin_drain.clone(), move |socket, _| {
-        serve_admin(socket, router.clone(), idle_timeout, admin_drain.clone())
-    }));
-    greet(edge_address, admin_address, first_key.as_deref());
-
-    loop {
-        tokio::select! {
-            _ = terminate.recv() => break,
-            _ = interrupt.recv() => break,
-            _ = hangup.recv() => match load(file, arguments) {
-                Ok(settings) => node.reload(&settings, sites_of(&settings)).await,
-                Err(error) => tracing::warn!("not reloaded: {error}"),
-            },
-        }
-    }
-
-    tracing::info!("stopping");
-    // The admin listener goes last, so that `/readyz` can say why.
     let drain = async {
-        drain_edge.send_replace(true);
-        edge.await.ok();
-        drain_admin.send_replace(true);
-        admin.await.ok();
+        if ending == Ending::Stopped {
+            tracing::info!("stopping");
+            is_stopping.send_replace(true);
+            sleep(limits.drain_delay).await;
+        } else {
+            tracing::info!("a new process has taken over; draining");
+            admin.drain.send_replace(true);
+        }
+        // On a stop the admin listener goes last, so that `/readyz` can say why.
+        let both = async {
+            edge.drain().await;
+            admin.drain().await;
+        };
+        timeout(limits.drain_timeout, both)
+            .await
+            .unwrap_or_else(|_| tracing::warn!("cut the requests that outlasted limits.drain_timeout"));
     };
     tokio::select! {
-        drained = timeout(limits.drain_timeout, drain) => drained.unwrap_or_else(|_| tracing::warn!("cut the requests that outlasted limits.drain_timeout")),
-        _ = interrupt.recv() => {}
+        () = drain => {}
+        _ = signals.interrupt.recv() => {}
     }
     drop(stop_saving);
+    if let Some(log) = node.access_log.clone() {
+        timeout(LAST_ACCESS_LOG_WRITE, tokio::task::spawn_blocking(move || log.flush())).await.ok();
+    }
     let lost = saving.await?;
     ensure!(lost == 0, "{lost} clicks could not be saved");
     Ok(())
 }
 
-impl Node {
-    /// Takes the key from the environment, or else makes the store's first, which must be shown.
-    async fn admin_key(&self, has_store: bool) -> anyhow::Result<Option<String>> {
-        match std::env::var(ADMIN_KEY_VARIABLE).unwrap_or_default().trim() {
-            "" if has_store => return Ok(self.manager.create_first_key().await?.map(|new| new.key)),
-            "" => {}
-            key => {
-                if key.len() < SHORTEST_SAFE_KEY {
-                    tracing::warn!(
-                        "{ADMIN_KEY_VARIABLE} is short enough to guess; use {SHORTEST_SAFE_KEY} random characters or more"
-                    );
-                }
-                self.manager.accept_admin_key(key);
-            }
+fn start(node: &Node, listeners: Listeners, is_stopping: &watch::Sender<bool>) -> anyhow::Result<(Serving, Serving)> {
+    let settings = &node.settings;
+    let threads = settings.threads.map_or_else(std::thread::available_parallelism, Ok)?;
+    // A runtime must not be dropped inside another, and the process ends with this command.
+    let runtime = Box::leak(Box::new(super::runtime("edge", threads.get())?));
+    let (door, max_connections) = (node.front_door(), connection_limit(&settings.limits));
+    let tls =
+        listeners.tls.map(|listener| anyhow::Ok((listener, Some(node.certificates.acceptor(&["h2", "http/1.1"])?))));
+
+    let mut edge = Serving { drain: watch::Sender::new(false), tasks: Vec::new() };
+    for (listener, acceptor) in std::iter::once((listeners.edge, None)).chain(tls.transpose()?) {
+        let entrance = Entrance::new(door.clone(), acceptor, settings.proxy_protocol, max_connections);
+        let serve = move |socket, peer, drain| entrance.clone().serve(socket, peer, drain);
+        edge.tasks.push(runtime.spawn(accept(listener, edge.drain.subscribe(), serve)));
+    }
+
+    let drain = watch::Sender::new(false);
+    let admin = AdminListener::new(node, is_stopping.subscribe(), drain.subscribe())?;
+    let task = tokio::spawn(accept(listeners.admin, drain.subscribe(), move |socket, _, drain| {
+        admin.clone().serve(socket, drain)
+    }));
+    Ok((edge, Serving { drain, tasks: vec![task] }))
+}
+
+impl Serving {
+    async fn drain(self) {
+        self.drain.send_replace(true);
+        join_all(self.tasks).await;
+    }
+}
+
+/// Closes its copies of the listeners as it returns, so that a stopped node refuses connections.
+async fn wait_for_the_end(
+    signals: &mut Signals,
+    succession: Option<Succession>,
+    listeners: Vec<std::net::TcpListener>,
+    reload: impl AsyncFn() -> Result<(), ConfigError>,
+) -> Ending {
+    let mut replaced = std::pin::pin!(async {
+        match &succession {
+            Some(succession) => succession.hand_over(&listeners).await,
+            None => std::future::pending().await,
         }
-        Ok(None)
-    }
-
-    fn start_jobs(&self) -> crate::clicks::Saver {
-        let (upstreams, manager, retention) =
-            (self.upstreams.clone(), self.manager.clone(), self.settings.retention.clone());
-        keep_running("resolving upstreams", move || upstreams.clone().keep_resolving());
-        keep_running("housekeeping", move || manager.clone().keep_house(retention.clone()));
-        self.module.start_jobs()
-    }
-
-    async fn reload(&self, settings: &Settings, sites: Arc<crate::link::Sites>) {
-        self.upstreams.reload(settings, sites.clone()).await;
-        self.module.links.set_sites(sites.clone());
-        self.manager.reload(settings, sites);
-        tracing::info!("reloaded");
-        for key in self.settings.keys_that_need_a_restart(settings) {
-            tracing::warn!("`{key}` has changed, and takes effect only at the next start");
+    });
+    loop {
+        tokio::select! {
+            _ = signals.terminate.recv() => return Ending::Stopped,
+            _ = signals.interrupt.recv() => return Ending::Stopped,
+            () = &mut replaced => return Ending::Replaced,
+            _ = signals.hangup.recv() => reload().await.unwrap_or_else(|error| tracing::warn!("not reloaded: {error}")),
         }
     }
 }
 
-fn greet(edge: std::net::SocketAddr, admin: std::net::SocketAddr, first_key: Option<&str>) {
-    let mut text = format!("Waypost {}\nEdge:  http://{edge}\nAdmin: http://{admin}\n", env!("CARGO_PKG_VERSION"));
-    if let Some(key) = first_key {
-        text += &format!("\nAdmin key, shown only this once: {key}\n");
-    }
-    text += &format!(
-        "\nMake a link:\n  curl {}api/shorten -H \"Authorization: Bearer {}\" -H 'Content-Type: application/json' \
+fn greet(node: &Node) {
+    let settings = &node.settings;
+    let admin_scheme = if settings.admin.certificates.is_empty() { "http" } else { "https" };
+    let mut lines =
+        vec![format!("Waypost {}", env!("CARGO_PKG_VERSION")), format!("Edge:  http://{}", settings.listen)];
+    lines.extend(settings.tls.iter().map(|tls| format!("TLS:   https://{}", tls.listen)));
+    lines.push(format!("Admin: {admin_scheme}://{}", settings.admin.listen));
+    lines.extend(node.first_key.iter().map(|key| format!("\nAdmin key, shown only this once: {key}")));
+    lines.push(format!(
+        "\nMake a link:\n  curl {admin_scheme}://{}/api/shorten -H \"Authorization: Bearer {}\" -H 'Content-Type: application/json' \
          -d '{{\"long_url\": \"https://example.com/\"}}'\n",
-        local_url(admin),
-        first_key.unwrap_or(&format!("${ADMIN_KEY_VARIABLE}")),
-    );
+        local_url(settings.admin.listen).authority(),
+        node.first_key.clone().unwrap_or_else(|| format!("${ADMIN_KEY_VARIABLE}")),
+    ));
     // A closed standard output is no reason not to serve.
-    std::io::stdout().write_all(text.as_bytes()).ok();
+    std::io::stdout().write_all(lines.join("\n").as_bytes()).ok();
 }

@@ -130,6 +130,15 @@ impl Ledger {
         Ok(self.links_at(key).await?.iter().find(|stored| stored.link.code == *code))
     }
 
+    /// Some of the links whose keys lie under this one, as they were before this transaction.
+    pub async fn links_under(&mut self, parent: &Key, limit: usize) -> Result<Vec<Stored>> {
+        let text =
+            format!("SELECT {COLUMNS} FROM waypost_links l WHERE l.key >= $1 AND l.key < $2 ORDER BY l.key LIMIT $3");
+        // `0` follows `/`.
+        let [first, beyond] = ['/', '0'].map(|end| format!("{}{end}", parent.as_str().trim_end_matches('/')));
+        Stored::read_all(self.transaction.query(sql!(text, first, beyond, limit as i64)).await?)
+    }
+
     /// The oldest unexpired link with a fingerprint that was wanted.
     pub fn reusable(&self, fingerprint: i64) -> Option<&Stored> {
         self.reusable.get(&fingerprint)?.as_ref()

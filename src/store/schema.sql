@@ -69,6 +69,13 @@ CREATE TABLE waypost_keys (
     created_at BIGINT NOT NULL
 );
 
+-- Named texts that nodes share: certificates, their keys, and pending challenges.
+CREATE TABLE waypost_secrets (
+    name TEXT COLLATE "C" PRIMARY KEY,
+    text TEXT NOT NULL,
+    lapses_at BIGINT NOT NULL
+);
+
 -- The answers to requests that carried an idempotency key.
 CREATE TABLE waypost_receipts (
     name TEXT COLLATE "C" PRIMARY KEY,

@@ -55,6 +55,8 @@ pub struct Columns {
     pub separator: u8,
     pub code: Option<usize>,
     pub target: usize,
+    /// The header says that the code column holds URLs, so `exa.mp/a` is one too.
+    pub holds_urls: bool,
     /// The header's line. What stands above it is a title.
     pub header_line: u64,
 }
@@ -82,6 +84,15 @@ pub fn find(sample: &[Line]) -> Result<Columns, ImportError> {
     let by_content = tables.iter().rev().filter_map(Table::by_content).max_by_key(|(fitting_rows, _)| *fitting_rows);
     match (faults.into_iter().next(), by_content) {
         (Some(fault), _) => Err(ImportError::Layout(fault)),
+        (None, Some((_, columns))) if columns.code == Some(1) => {
+            let table = tables.iter().find(|table| table.separator == columns.separator);
+            match table.and_then(Table::doubtful_line) {
+                Some(line) => Err(ImportError::Layout(format!(
+                    "line {line}: cannot tell whether what follows the URL is its code; add a header, `url,code` or `url`"
+                ))),
+                None => Ok(columns),
+            }
+        }
         (None, Some((_, columns))) => Ok(columns),
         (None, None) => Err(ImportError::Layout(
             "no usable row: expected a code and a target on each line, such as `spring,https://example.com/sale`"
@@ -107,7 +118,7 @@ impl Table {
         let position =
             |cells: &[String], names: &[&str]| cells.iter().position(|cell| names.contains(&plain(cell).as_str()));
         let above_the_data =
-            self.rows.iter().take_while(|(_, cells)| !cells.iter().any(|cell| is_url(cell) || cell.starts_with('/')));
+            self.rows.iter().take_while(|(_, cells)| !cells.iter().any(|cell| is_target(cell) && !cell.contains(' ')));
         let headers = above_the_data.filter_map(|(line, cells)| Some((*line, cells, position(cells, &TARGET_NAMES)?)));
         let (header_line, cells, target) =
             headers.max_by_key(|(_, cells, _)| position(cells, &CODE_NAMES).is_some())?;
@@ -121,7 +132,22 @@ impl Table {
                 "line {header_line}: cannot keep the columns {others}; a list has two, such as `code` and `url`"
             )));
         }
-        Some(Ok(Columns { separator: self.separator, code, target, header_line }))
+        let holds_urls = code.is_some_and(|code| matches!(plain(&cells[code]).as_str(), "shorturl" | "shortlink"));
+        Some(Ok(Columns { separator: self.separator, code, target, holds_urls, header_line }))
+    }
+
+    /// A row of `url,code` that could as well be a URL and a title, or one URL that holds the separator.
+    fn doubtful_line(&self) -> Option<u64> {
+        let is_plain = |code: &str| code.chars().all(|letter| letter.is_alphanumeric() || "-_/".contains(letter));
+        let is_clear = |cells: &[String]| match cells {
+            [url, code] if is_url(url) => {
+                is_plain(code)
+                    && (self.separator == b'\t' || !url.contains('?') || code.starts_with(char::is_alphabetic))
+            }
+            [url] if is_url(url) => self.separator == b'\t',
+            _ => true,
+        };
+        self.rows.iter().find(|(_, cells)| !is_clear(cells)).map(|(line, _)| *line)
     }
 
     /// The order of columns that most rows fit, and how many do.
@@ -135,7 +161,7 @@ impl Table {
         let layouts = [(alone, None, 0), (2 * target_first, Some(1), 0), (2 * code_first, Some(0), 1)];
         let (weight, code, target) =
             layouts.into_iter().max_by_key(|(weight, ..)| *weight).filter(|(weight, ..)| *weight > 0)?;
-        Some((weight, Columns { separator: self.separator, code, target, header_line: 0 }))
+        Some((weight, Columns { separator: self.separator, code, target, holds_urls: false, header_line: 0 }))
     }
 }
 
@@ -149,6 +175,6 @@ pub fn is_url(cell: &str) -> bool {
         .any(|scheme| cell.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme)))
 }
 
-fn is_target(cell: &str) -> bool {
+pub fn is_target(cell: &str) -> bool {
     cell.starts_with('/') || url::Url::parse(cell).is_ok()
 }

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use super::columns::{self, Columns, is_url};
 use super::lines::{Line, Lines, Splitter};
 use super::{ImportError, ImportOptions};
-use crate::link::{DEFAULT_SITE, Site, Sites};
+use crate::link::{DEFAULT_SITE, Site, Sites, Status};
 use crate::manage::{Kind, LinkFields, Refusal};
 
 /// Enough to tell the columns by, past any title and comments.
@@ -43,7 +43,7 @@ impl Row {
             |fault| Self { line: line.number, source: String::new(), target: String::new(), fault: Some(fault) };
         let text = match &line.text {
             _ if line.number <= columns.header_line => return None,
-            Ok(text) if text.starts_with('#') || columns::stated_separator(text).is_some() => return None,
+            Ok(text) if is_comment(text, columns) || columns::stated_separator(text).is_some() => return None,
             Ok(text) => text,
             Err(fault) => return Some(faulty(fault.clone())),
         };
@@ -55,6 +55,17 @@ impl Row {
         }
         let mut take = |index: usize| cells.get_mut(index).map(std::mem::take).unwrap_or_default();
         let (source, target) = (columns.code.map(&mut take).unwrap_or_default(), take(columns.target));
+        let is_bare_url = columns.holds_urls
+            && !is_url(&source)
+            && source.split_once('/').is_some_and(|(host, _)| host.contains('.'));
+        let source = if is_bare_url { format!("https://{source}") } else { source };
+        let is_a_second_cell = |word: &str| {
+            is_url(word)
+                || word.trim_end_matches('!').parse::<u16>().is_ok_and(|status| Status::try_from(status).is_ok())
+        };
+        if target.split(' ').skip(1).any(is_a_second_cell) {
+            return Some(faulty("the target goes on after a space; separate cells by tabs or commas".to_owned()));
+        }
         let fault = cells.iter().any(|cell| !cell.is_empty()).then(|| {
             format!(
                 "the row has more cells than a code and a target; put quotes around one that holds {:?}",
@@ -86,12 +97,12 @@ impl Row {
         if source.is_empty() {
             return Ok((site, None));
         }
-        if !source.starts_with('/') && !is_url(source) {
-            return Ok((site, Some(decoded(source))));
-        }
         // A final `?` asks nothing, so it can only be part of a page's name.
         if source.trim_end_matches('?').contains(['?', '#']) {
             return Err("the source has a query or a fragment, and a code is a path alone".to_owned());
+        }
+        if !source.starts_with('/') && !is_url(source) {
+            return Ok((site, Some(decoded(source))));
         }
         let (site, path) = match is_url(source) {
             true => sites.follow(site, source).ok_or("the source's host is not one of a configured site")?,
@@ -103,6 +114,12 @@ impl Row {
         let code = decoded(&path[path.len() - link_path.len()..]);
         Ok((site, Some(if code.is_empty() { "/".to_owned() } else { code })))
     }
+}
+
+/// `#1,https://example.com` is more likely a row than a row commented out, and is refused rather than lost.
+fn is_comment(line: &str, columns: &Columns) -> bool {
+    let is_row = || line.split(char::from(columns.separator)).skip(1).any(columns::is_target);
+    line.strip_prefix('#').is_some_and(|rest| rest.starts_with([' ', '/', '#']) || !is_row())
 }
 
 /// Lists give paths both encoded and plain. A `%` that encodes no text is taken as it stands.

@@ -6,13 +6,12 @@
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use pingora::server::ShutdownWatch;
 use tokio::time::Sleep;
 
-/// In a drain, an idle connection stays open this long, for a request that is already on its way.
-const DRAIN_GRACE: Duration = Duration::from_millis(500);
+use crate::edge::DRAIN_GRACE;
 
 pub struct Patience<'a, D> {
     timer: Pin<&'a mut Sleep>,

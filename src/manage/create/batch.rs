@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::draft::Draft;
 use super::{Effect, Made, OnConflict};
 use crate::link::Link;
-use crate::manage::{Actor, Kind, Policy, Refusal, Result, codes, edit, loops};
+use crate::manage::{Actor, Kind, Policy, Refusal, Result, codes, edit, loops, pages};
 use crate::store::{self, Ledger, Stored, Write};
 
 pub struct Batch {
@@ -101,11 +101,13 @@ impl Batch {
     /// A generated code is never one that was issued before, nor a spelling of someone's custom code.
     async fn find_free_code(&self, ledger: &mut Ledger, link: &mut Link) -> store::Result<()> {
         let mut attempts = 0;
-        while ledger
-            .links_at(&link.key())
-            .await?
-            .iter()
-            .any(|other| !other.link.generated || other.link.code == link.code)
+        let site = self.policy.sites.named(&link.site).filter(|_| !self.policy.links.reserved.is_empty());
+        while site.is_some_and(|site| pages::reserved_by(&self.policy, site, link).is_some())
+            || ledger
+                .links_at(&link.key())
+                .await?
+                .iter()
+                .any(|other| !other.link.generated || other.link.code == link.code)
         {
             attempts += 1;
             link.code = codes::generate(&self.policy.codes, ledger, attempts);

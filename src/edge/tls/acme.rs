@@ -1,0 +1,206 @@
+//! Gets and renews certificates by ACME's HTTP challenge. Nodes share the account, the certificates
+//! and the pending challenges, so one orders, any can answer the authority, and all serve the result.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use arc_swap::ArcSwap;
+use async_trait::async_trait;
+use instant_acme::{
+    Account, AuthorizationStatus, ChallengeType, Identifier, NewAccount, NewOrder, OrderStatus, RetryPolicy,
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tokio::time::{sleep, timeout};
+
+use super::Certificates;
+use super::pem::Identity;
+use crate::config::AcmeSettings;
+
+pub const CHALLENGE_PATH: &[u8] = b"/.well-known/acme-challenge/";
+
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+const ORDER_TIMEOUT: Duration = Duration::from_secs(90);
+
+/// Visitors can ask for challenges at will, so a node reads them at most this often.
+const CHALLENGES_FRESH_FOR: Duration = Duration::from_millis(250);
+
+/// Authorities allow few failures an hour. Each pause is three times the last.
+const FIRST_PAUSE: Duration = Duration::from_mins(1);
+const LONGEST_PAUSE: Duration = Duration::from_hours(3);
+
+/// Named texts that all nodes share.
+#[async_trait]
+pub trait CertificateStorage: Send + Sync {
+    /// The entries whose names begin so and that have not lapsed.
+    async fn read(&self, prefix: &str) -> Result<BTreeMap<String, String>>;
+    /// `None` keeps it for good.
+    async fn write(&self, name: &str, text: &str, lasts: Option<Duration>) -> Result<()>;
+    /// Writes an entry unless there is one that has not lapsed, and says whether it did.
+    async fn claim(&self, name: &str, lasts: Duration) -> Result<bool>;
+}
+
+pub struct Acme {
+    settings: AcmeSettings,
+    hosts: ArcSwap<Vec<String>>,
+    storage: Arc<dyn CertificateStorage>,
+    certificates: Arc<Certificates>,
+    challenges: tokio::sync::Mutex<Option<(Instant, BTreeMap<String, String>)>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Issued {
+    /// Authorities date certificates back, so this is the only true age.
+    at: Timestamp,
+    key_and_chain: String,
+}
+
+impl Acme {
+    pub fn new(
+        settings: AcmeSettings,
+        hosts: Vec<String>,
+        storage: Arc<dyn CertificateStorage>,
+        certificates: Arc<Certificates>,
+    ) -> Arc<Self> {
+        Arc::new(Self { settings, hosts: ArcSwap::from_pointee(hosts), storage, certificates, challenges: None.into() })
+    }
+
+    pub fn set_hosts(&self, hosts: Vec<String>) {
+        self.hosts.store(Arc::new(hosts));
+    }
+
+    /// A test authority's account and certificates are kept apart from a real one's.
+    fn name(&self, kind: &str, item: &str) -> String {
+        format!("{} {kind} {item}", self.settings.directory)
+    }
+
+    /// The answer to a challenge that some node has pending. Any other path is the site's.
+    pub async fn challenge(&self, path: &[u8]) -> Option<String> {
+        let token = str::from_utf8(path.strip_prefix(CHALLENGE_PATH)?).ok()?;
+        let mut challenges = self.challenges.lock().await;
+        if challenges.as_ref().is_none_or(|(read_at, _)| read_at.elapsed() > CHALLENGES_FRESH_FOR) {
+            let pending = timeout(Duration::from_secs(1), self.storage.read(&self.name("challenge", ""))).await;
+            *challenges = Some((Instant::now(), pending.ok().and_then(Result::ok).unwrap_or_default()));
+        }
+        challenges.as_ref()?.1.get(&self.name("challenge", token)).cloned()
+    }
+
+    /// Serves what the storage holds, and gives the hosts whose certificates are missing or due.
+    pub async fn load(&self) -> Result<Vec<String>> {
+        let stored = self.storage.read(&self.name("certificate", "")).await?;
+        let (mut identities, mut due) = (BTreeMap::new(), Vec::new());
+        let known = self.certificates.sources.lock().from_acme.clone();
+        for host in self.hosts.load_full().iter() {
+            let issued =
+                stored.get(&self.name("certificate", host)).and_then(|text| serde_json::from_str::<Issued>(text).ok());
+            let parsed =
+                issued.and_then(|issued| Some((issued.at, Identity::parse(issued.key_and_chain.as_bytes()).ok()?)));
+            if parsed.as_ref().is_none_or(|(at, identity)| self.is_due(*at, identity)) {
+                due.push(host.clone());
+            }
+            let identity = parsed.map(|(_, identity)| Arc::new(identity)).or_else(|| known.get(host).cloned());
+            identities.extend(identity.map(|identity| (host.clone(), identity)));
+        }
+        self.certificates.change(|sources| sources.from_acme = identities);
+        Ok(due)
+    }
+
+    fn is_due(&self, issued_at: Timestamp, identity: &Identity) -> bool {
+        let usual = identity.expires_at.duration_since(issued_at).unsigned_abs() * 2 / 3;
+        let age = Timestamp::now().duration_since(issued_at);
+        age.is_positive() && age.unsigned_abs() >= self.settings.renew_after.map_or(usual, |set| set.min(usual))
+    }
+
+    pub async fn keep_current(self: Arc<Self>) -> Infallible {
+        let mut pauses = BTreeMap::<String, Duration>::new();
+        loop {
+            // The feed already reports a store that is away.
+            for host in self.load().await.unwrap_or_default() {
+                let turn = self.name("turn", &host);
+                if !self.storage.claim(&turn, ORDER_TIMEOUT + LOOK_EVERY).await.unwrap_or(false) {
+                    continue;
+                }
+                let rest = match timeout(ORDER_TIMEOUT, self.renew(&host))
+                    .await
+                    .context("the authority took too long")
+                    .flatten()
+                {
+                    Ok(()) => {
+                        pauses.remove(&host);
+                        LOOK_EVERY
+                    }
+                    Err(error) => {
+                        let pause = *pauses
+                            .entry(host.clone())
+                            .and_modify(|pause| *pause = LONGEST_PAUSE.min(*pause * 3))
+                            .or_insert(FIRST_PAUSE);
+                        tracing::warn!(host, error = format!("{error:#}"), retry_in = ?pause, "could not get a certificate");
+                        pause
+                    }
+                };
+                self.storage.write(&turn, "", Some(rest)).await.ok();
+            }
+            sleep(LOOK_EVERY).await;
+        }
+    }
+
+    async fn renew(&self, host: &str) -> Result<()> {
+        // Another node may have finished since this one looked.
+        if !self.load().await?.iter().any(|due| due == host) {
+            return Ok(());
+        }
+        let issued = Issued { key_and_chain: self.order(host).await?, at: Timestamp::now() };
+        self.storage.write(&self.name("certificate", host), &serde_json::to_string(&issued)?, None).await?;
+        tracing::info!(host, "got a certificate");
+        self.load().await.map(drop)
+    }
+
+    async fn order(&self, host: &str) -> Result<String> {
+        let mut order = self.account().await?.new_order(&NewOrder::new(&[Identifier::Dns(host.to_owned())])).await?;
+        let mut authorizations = order.authorizations();
+        while let Some(authorization) = authorizations.next().await {
+            let mut authorization = authorization?;
+            if authorization.status != AuthorizationStatus::Pending {
+                continue;
+            }
+            let mut challenge =
+                authorization.challenge(ChallengeType::Http01).context("the authority offers no HTTP challenge")?;
+            let name = self.name("challenge", &challenge.token);
+            self.storage.write(&name, challenge.key_authorization().as_str(), Some(ORDER_TIMEOUT)).await?;
+            sleep(CHALLENGES_FRESH_FOR * 2).await;
+            challenge.set_ready().await?;
+        }
+
+        let patience = RetryPolicy::new().timeout(ORDER_TIMEOUT);
+        if order.poll_ready(&patience).await? != OrderStatus::Ready {
+            let mut authorizations = order.authorizations();
+            let mut authorization = authorizations.next().await.context("the order failed")??;
+            let problem =
+                authorization.refresh().await?.challenges.iter().find_map(|challenge| challenge.error.as_ref());
+            bail!(
+                "the authority could not validate the host: {}",
+                problem.map(ToString::to_string).unwrap_or_default()
+            );
+        }
+        let key = order.finalize().await?;
+        Ok(format!("{key}\n{}", order.poll_certificate(&patience).await?))
+    }
+
+    async fn account(&self) -> Result<Account> {
+        let builder = self.settings.ca_file.as_ref().map_or_else(Account::builder, Account::builder_with_root)?;
+        let name = self.name("account", "");
+        if let Some(credentials) = self.storage.read(&name).await?.get(&name) {
+            return Ok(builder.from_credentials(serde_json::from_str(credentials)?).await?);
+        }
+        let contact = self.settings.email.as_ref().map(|email| format!("mailto:{email}"));
+        let contact = contact.as_deref();
+        let new =
+            NewAccount { contact: contact.as_slice(), terms_of_service_agreed: true, only_return_existing: false };
+        let (account, credentials) = builder.create(&new, self.settings.directory.clone(), None).await?;
+        self.storage.write(&name, &serde_json::to_string(&credentials)?, None).await?;
+        Ok(account)
+    }
+}

@@ -1,0 +1,172 @@
+//! The parts of a running node, built from the settings and rebuilt by a reload.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use async_trait::async_trait;
+
+use super::UPSTREAM_FLAG;
+use super::module::{ShortLinks, keep_running, open_unless_down};
+use crate::clicks::Saver;
+use crate::config::{BaseUrl, ConfigError, Settings};
+use crate::edge::tls::{Acme, CertificateStorage, Certificates, Loaded};
+use crate::edge::{AccessLog, FrontDoor, PlainHttp, Pools, Scope, SiteProxy, Unmatched, Upstreams};
+use crate::link::Sites;
+use crate::manage::Manager;
+use crate::store::Store;
+
+pub const ADMIN_KEY_VARIABLE: &str = "WAYPOST_ADMIN_KEY";
+const SHORTEST_SAFE_KEY: usize = 16;
+
+/// Everything that the settings name in other files, read before any of it is put to use.
+pub struct Prepared {
+    pub sites: Arc<Sites>,
+    pub pools: Pools,
+    pub certificates: Loaded,
+    pub admin_certificates: Loaded,
+}
+
+impl Prepared {
+    pub async fn new(settings: &Settings) -> Result<Self, ConfigError> {
+        let sites = Arc::new(settings.sites());
+        let certificates = Loaded::read("tls", settings.tls.as_ref().map_or(&[], |tls| &tls.certificates));
+        match (Pools::new(settings, &sites).await, certificates, Loaded::read("admin", &settings.admin.certificates)) {
+            (Ok(pools), Ok(certificates), Ok(admin_certificates)) => {
+                Ok(Self { sites, pools, certificates, admin_certificates })
+            }
+            (pools, edge, admin) => Err([pools.err(), edge.err(), admin.err()].into_iter().flatten().collect()),
+        }
+    }
+}
+
+pub struct Node {
+    /// As they were at the start.
+    pub settings: Settings,
+    pub manager: Arc<Manager>,
+    pub certificates: Arc<Certificates>,
+    pub admin_certificates: Arc<Certificates>,
+    pub access_log: Option<Arc<AccessLog>>,
+    /// Made by this start, and to be shown.
+    pub first_key: Option<String>,
+    module: ShortLinks,
+    upstreams: Arc<Upstreams>,
+    acme: Option<Arc<Acme>>,
+}
+
+impl Node {
+    pub async fn new(settings: Settings, upstream_flag: &[BaseUrl]) -> anyhow::Result<Self> {
+        let Prepared { sites, pools, certificates, admin_certificates } = Prepared::new(&settings).await?;
+        let module = ShortLinks::build(&settings, sites.clone(), Unmatched::Waypost)?;
+        let (upstreams, certificates) = (Upstreams::new(pools), Certificates::new("tls", certificates));
+        let store = module.store.clone();
+        let manager =
+            Arc::new(Manager::new(&settings, sites, store.clone(), Some(module.resolver.clone()), upstreams.clone()));
+        let access_log = settings
+            .log
+            .access
+            .as_deref()
+            .map(|path| AccessLog::start(path).with_context(|| format!("log.access: {}", path.display())));
+        let access_log = access_log.transpose()?;
+
+        let has_store = open_unless_down(&store).await?;
+        let flag = upstream_flag.iter().map(|url| format!("{} ", url.0)).collect::<String>();
+        if has_store && store.secrets(UPSTREAM_FLAG).await?.remove(UPSTREAM_FLAG).unwrap_or_default() != flag {
+            store.put_secret(UPSTREAM_FLAG, &flag, None).await?;
+        }
+        if settings.public_url.is_none() && !settings.upstreams.is_empty() {
+            tracing::info!(
+                "set `public_url` to the site's address: short URLs begin with it, and the site is asked by that name which paths are pages"
+            );
+        }
+        let acme = settings.tls.as_ref().and_then(|tls| tls.acme.clone());
+        let acme = acme.map(|acme| Acme::new(acme, settings.acme_hosts(), Arc::new(store), certificates.clone()));
+        // The first handshake must not find the node without the certificates that the store holds.
+        if let Some(acme) = acme.as_ref().filter(|_| has_store) {
+            acme.load().await?;
+        }
+        let first_key = admin_key(&manager, has_store).await?;
+        let admin_certificates = Certificates::new("admin", admin_certificates);
+        Ok(Self { settings, manager, certificates, admin_certificates, access_log, first_key, module, upstreams, acme })
+    }
+
+    pub fn front_door(&self) -> Arc<FrontDoor> {
+        let redirect_port = self.settings.tls.as_ref().filter(|tls| tls.redirect_http).map(|tls| tls.listen.port());
+        FrontDoor::new(SiteProxy {
+            links: self.module.links.clone(),
+            upstreams: self.upstreams.clone(),
+            plain_http: Arc::new(PlainHttp { acme: self.acme.clone(), redirect_port }),
+            access_log: self.access_log.clone(),
+            limits: self.settings.limits.clone(),
+        })
+    }
+
+    /// The jobs run as long as the runtime. The saver of clicks is the caller's to run.
+    pub fn start_jobs(&self) -> Saver {
+        keep_running("resolving upstreams", &self.upstreams, Upstreams::keep_resolving);
+        keep_running("checking upstreams", &self.upstreams, Upstreams::keep_checking);
+        for certificates in [&self.certificates, &self.admin_certificates] {
+            keep_running("reading certificates", certificates, Certificates::keep_reading_files);
+        }
+        if let Some(acme) = &self.acme {
+            keep_running("renewing certificates", acme, Acme::keep_current);
+        }
+        let keeper = (self.manager.clone(), self.settings.retention.clone());
+        keep_running("housekeeping", &keeper, |(manager, retention)| manager.keep_house(retention));
+        self.module.start_jobs()
+    }
+
+    /// Changes nothing unless all of it is sound.
+    pub async fn reload(&self, settings: Settings) -> Result<(), ConfigError> {
+        let Prepared { sites, pools, certificates, admin_certificates } = Prepared::new(&settings).await?;
+        self.upstreams.replace(pools);
+        self.module.links.set_scope(Scope::new(&settings, sites.clone()));
+        self.manager.reload(&settings, sites);
+        // A listener that speaks TLS cannot be left without a certificate.
+        if settings.tls.is_some() {
+            self.certificates.replace(certificates);
+            self.acme.iter().for_each(|acme| acme.set_hosts(settings.acme_hosts()));
+        }
+        if !settings.admin.certificates.is_empty() {
+            self.admin_certificates.replace(admin_certificates);
+        }
+        tracing::info!("reloaded");
+        for key in self.settings.keys_that_need_a_restart(&settings) {
+            tracing::warn!("`{key}` has changed, and takes effect only with a restart or `serve --upgrade`");
+        }
+        Ok(())
+    }
+}
+
+/// Takes the key from the environment, or else makes the store's first.
+async fn admin_key(manager: &Manager, has_store: bool) -> anyhow::Result<Option<String>> {
+    match std::env::var(ADMIN_KEY_VARIABLE).unwrap_or_default().trim() {
+        "" if has_store => return Ok(manager.create_first_key().await?.map(|new| new.key)),
+        "" => {}
+        key => {
+            if key.len() < SHORTEST_SAFE_KEY {
+                tracing::warn!(
+                    "{ADMIN_KEY_VARIABLE} is short enough to guess; use {SHORTEST_SAFE_KEY} random characters or more"
+                );
+            }
+            manager.accept_admin_key(key);
+        }
+    }
+    Ok(None)
+}
+
+#[async_trait]
+impl CertificateStorage for Store {
+    async fn read(&self, prefix: &str) -> anyhow::Result<BTreeMap<String, String>> {
+        Ok(self.secrets(prefix).await?)
+    }
+
+    async fn write(&self, name: &str, text: &str, lasts: Option<Duration>) -> anyhow::Result<()> {
+        Ok(self.put_secret(name, text, lasts).await?)
+    }
+
+    async fn claim(&self, name: &str, lasts: Duration) -> anyhow::Result<bool> {
+        Ok(self.claim_secret(name, "", lasts).await?)
+    }
+}

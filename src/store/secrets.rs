@@ -1,0 +1,42 @@
+//! Named texts that nodes share, such as certificates. An entry may lapse.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::database::{Lane, sql};
+use super::{Result, Store, microseconds, now};
+
+const UPSERT: &str = "INSERT INTO waypost_secrets AS s VALUES ($1, $2, $3)
+    ON CONFLICT (name) DO UPDATE SET text = excluded.text, lapses_at = excluded.lapses_at";
+
+fn after(lasts: Duration) -> i64 {
+    now().as_microsecond().saturating_add(microseconds(lasts))
+}
+
+impl Store {
+    pub async fn secrets(&self, prefix: &str) -> Result<BTreeMap<String, String>> {
+        let select = sql!(
+            "SELECT name, text FROM waypost_secrets WHERE name >= $1 AND name < $2 AND lapses_at > $3",
+            prefix,
+            format!("{prefix}{}", char::MAX),
+            now().as_microsecond(),
+        );
+        self.query(Lane::General, select).await?.into_iter().map(|mut row| Ok((row.text()?, row.text()?))).collect()
+    }
+
+    pub async fn put_secret(&self, name: &str, text: &str, lasts: Option<Duration>) -> Result<()> {
+        self.execute(sql!(UPSERT, name, text, after(lasts.unwrap_or(Duration::MAX)))).await.map(drop)
+    }
+
+    /// Writes an entry unless there is one that has not lapsed, and says whether it did.
+    pub async fn claim_secret(&self, name: &str, text: &str, lasts: Duration) -> Result<bool> {
+        let claim = sql!(
+            format!("{UPSERT} WHERE s.lapses_at <= $4 RETURNING name"),
+            name,
+            text,
+            after(lasts),
+            now().as_microsecond()
+        );
+        Ok(!self.execute(claim).await?.is_empty())
+    }
+}
