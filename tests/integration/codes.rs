@@ -58,13 +58,7 @@ fn generated_codes_are_distinct_and_spell_no_page(store: &Store) {
 fn a_contested_code_has_one_winner(store: &Store) {
     let node = Node::on(store);
     let answers = at_once(20, |racer| node.api.try_link("sale", &format!("{TARGET}/{racer}"), json!({})));
-
-    let (won, lost): (Vec<_>, Vec<_>) = answers.into_iter().partition(|answer| answer.status == 201);
-    assert_eq!(won.len(), 1);
-    for answer in lost {
-        answer.is_problem(409, "code_taken");
-    }
-    node.visit("/sale").leads_to(won[0].json()["long_url"].as_str().unwrap());
+    node.visit("/sale").leads_to(only_winner(answers)["long_url"].as_str().unwrap());
 }
 
 fn two_spellings_of_one_letter_are_one_code(store: &Store) {

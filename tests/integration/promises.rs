@@ -15,7 +15,6 @@ on_every_store![
     an_outage_reports_no_link_missing,
 ];
 
-const STORE_READS: &str = "waypost_store_reads_total";
 const COLD: &str = "cache: {preload: false}";
 
 fn acknowledged_writes_survive_a_kill(store: &Store) {

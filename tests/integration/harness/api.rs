@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use super::{Request, Response, Server, Value, encoded, json};
 
+#[derive(Clone)]
 pub struct Api {
     pub(super) address: SocketAddr,
     pub(super) key: String,
@@ -125,6 +126,17 @@ impl Api {
 fn name_and_labels(series: &str) -> (&str, Vec<&str>) {
     let mut parts = series.split_terminator(['{', ',', '}']);
     (parts.next().unwrap_or_default(), parts.collect())
+}
+
+/// The one link that was made, of requests for the same code.
+#[track_caller]
+pub fn only_winner(answers: Vec<Response>) -> Value {
+    let (won, lost): (Vec<_>, Vec<_>) = answers.into_iter().partition(|answer| answer.status == 201);
+    assert_eq!(won.len(), 1);
+    for answer in lost {
+        answer.is_problem(409, "code_taken");
+    }
+    won[0].json()
 }
 
 /// The `code` of each object in an array.

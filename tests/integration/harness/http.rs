@@ -46,6 +46,12 @@ pub trait Server {
     }
 }
 
+impl Server for SocketAddr {
+    fn address(&self) -> SocketAddr {
+        *self
+    }
+}
+
 #[derive(Clone)]
 pub struct Request {
     line: String,

@@ -1,13 +1,20 @@
 //! What the tests stand on. Everything listens on loopback, waits for a bounded time, and ends when dropped.
 
 mod api;
+mod authority;
+mod batch;
+mod daemon;
 mod http;
 mod nginx;
 mod node;
+mod postgres;
 mod process;
+mod redis;
+mod relay;
 mod response;
 mod setup;
 mod site;
+mod sql;
 mod store;
 
 use std::net::SocketAddr;
@@ -17,11 +24,16 @@ use std::time::{Duration, Instant};
 
 use socket2::{Domain, Socket, Type};
 
-pub use api::{Api, codes_of};
+pub use self::redis::{Redis, redis_url};
+pub use api::{Api, codes_of, only_winner};
+pub use authority::Authority;
+pub use batch::{Batch, REDIS_HITS, STORE_READS};
 pub use http::{Connection, Request, Server, encoded};
 pub use nginx::Nginx;
 pub use node::{Node, OwnProxy};
+pub use postgres::{PASSWORD, PgBouncer, Postgres, postgres_url};
 pub use process::Run;
+pub use relay::{Flow, Relay};
 pub use response::Response;
 pub use rustix::process::Signal;
 pub use serde_json::{Value, json};
@@ -41,10 +53,14 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// Runs each named `fn(&Store)` as a test on every kind of store.
 macro_rules! on_every_store {
     ($($test:ident),+ $(,)?) => {
-        mod sqlite {
+        on_every_store!(sqlite: $($test),+);
+        on_every_store!(postgres: $($test),+);
+    };
+    ($kind:ident: $($test:ident),+) => {
+        mod $kind {
             $(#[test]
             fn $test() {
-                super::$test(&crate::harness::Store::sqlite());
+                super::$test(&crate::harness::Store::$kind());
             })+
         }
     };

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::process::Process;
 use super::setup::{ADMIN_KEY, CONFIG};
-use super::{Api, ReservedPort, Server, Setup, Signal, Store, eventually};
+use super::{Api, ReservedPort, Server, Setup, Signal, Store, TARGET, eventually, json};
 
 pub struct Node {
     pub process: Process,
@@ -43,6 +43,17 @@ impl Node {
     /// From here on the node knows, without asking, that a path is no link.
     pub fn wait_for_its_filter(&self) {
         eventually("the set of codes", || self.api.metric("waypost_filter_ready") == 1);
+    }
+
+    pub fn once_filtered(self) -> Self {
+        self.wait_for_its_filter();
+        self
+    }
+
+    /// From here on the node shows every earlier write, since it acknowledges its own only then.
+    #[track_caller]
+    pub fn catch_up(&self) {
+        eventually("a write to be taken", || self.api.shorten(json!({"long_url": TARGET})).status == 201);
     }
 
     /// Waits until a visit leads to `location`, or with `None` to no redirect.

@@ -42,7 +42,11 @@ impl Process {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill_process(self.id(), signal).unwrap();
+    }
+
+    pub(super) fn id(&self) -> Pid {
+        Pid::from_child(&self.child)
     }
 
     /// Waits for a process that must stay alive meanwhile.

@@ -45,6 +45,16 @@ impl Setup {
         }))
     }
 
+    /// On a server of the test's own.
+    pub fn at(store_url: &str) -> Self {
+        Self::new().with(json!({"store": {"url": store_url}}))
+    }
+
+    /// A loaded machine must not pass for a Redis that is down.
+    pub fn caching_in(self, redis_url: &str) -> Self {
+        self.with(json!({"redis": {"url": redis_url, "timeout": "5s"}}))
+    }
+
     /// Lays YAML over the configuration.
     pub fn yaml(mut self, text: &str) -> Self {
         self.rewrite(text);
@@ -127,7 +137,9 @@ impl Setup {
     }
 
     fn waypost(&self, arguments: &[&str]) -> Process {
-        self.spawn(env!("CARGO_BIN_EXE_waypost"), arguments)
+        // Another build can stand in: a release, or one that is broken on purpose to try the tests.
+        let program = std::env::var_os("WAYPOST_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_waypost").into());
+        self.spawn(program, arguments)
     }
 
     pub(super) fn spawn(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Process {
