@@ -14,6 +14,7 @@ mod configuration;
 mod copying;
 mod corpus;
 mod differential;
+mod edge;
 mod failover;
 mod faults;
 mod freshness;

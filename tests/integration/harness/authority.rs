@@ -7,17 +7,23 @@ use tempfile::TempDir;
 
 use super::daemon::{Daemon, run_tool};
 
+const SIGNED: &str = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE";
+
 /// Has signed `server.crt` for 127.0.0.1, and `client.crt` for the user `waypost`. Its own is `ca.crt`.
 pub struct Authority(TempDir);
 
 impl Authority {
     pub fn new() -> Self {
         let authority = Self(TempDir::new().unwrap());
-        let signed = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE";
         authority.issue("ca", "-subj /CN=authority");
-        authority.issue("server", &format!("-subj /CN=server {signed} -addext subjectAltName=IP:127.0.0.1"));
-        authority.issue("client", &format!("-subj /CN=waypost {signed}"));
+        authority.certify("server", "IP:127.0.0.1");
+        authority.issue("client", &format!("-subj /CN=waypost {SIGNED}"));
         authority
+    }
+
+    /// Writes `NAME.crt` and `NAME.key`, for hosts such as `DNS:a.test,IP:127.0.0.1`.
+    pub fn certify(&self, name: &str, hosts: &str) {
+        self.issue(name, &format!("-subj /CN={name} {SIGNED} -addext subjectAltName={hosts}"));
     }
 
     pub fn path(&self, name: &str) -> String {

@@ -138,7 +138,7 @@ impl Message {
 pub struct Connection(BufReader<TcpStream>);
 
 impl Connection {
-    pub(super) fn new(stream: TcpStream) -> Self {
+    pub fn new(stream: TcpStream) -> Self {
         stream.set_nodelay(true).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.set_write_timeout(Some(PATIENCE)).unwrap();
@@ -169,7 +169,7 @@ impl Connection {
         Ok(response)
     }
 
-    pub(super) fn request(&mut self) -> io::Result<Message> {
+    pub fn request(&mut self) -> io::Result<Message> {
         let mut request = self.head()?;
         self.framed_body(&mut request)?;
         Ok(request)
@@ -192,7 +192,7 @@ impl Connection {
         Ok(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).to_owned())
     }
 
-    fn head(&mut self) -> io::Result<Message> {
+    pub fn head(&mut self) -> io::Result<Message> {
         let mut message = Message { line: self.line()?, headers: Vec::new(), body: Vec::new() };
         while let Some((name, value)) = self.line()?.split_once(':') {
             message.headers.push((name.to_ascii_lowercase(), value.trim().to_owned()));
@@ -217,7 +217,7 @@ impl Connection {
         Ok(true)
     }
 
-    fn append(&mut self, length: usize, body: &mut Vec<u8>) -> io::Result<()> {
+    pub fn append(&mut self, length: usize, body: &mut Vec<u8>) -> io::Result<()> {
         let start = body.len();
         body.resize(start + length, 0);
         self.0.read_exact(&mut body[start..])

@@ -32,7 +32,7 @@ pub use http::{Connection, Request, Server, encoded};
 pub use nginx::Nginx;
 pub use node::{Node, OwnProxy};
 pub use postgres::{PASSWORD, PgBouncer, Postgres, postgres_url};
-pub use process::Run;
+pub use process::{Process, Run};
 pub use relay::{Flow, Relay};
 pub use response::Response;
 pub use rustix::process::Signal;
@@ -48,7 +48,7 @@ pub const TARGET: &str = "https://example.com/first";
 pub const OTHER_TARGET: &str = "https://example.com/second";
 
 /// Only a hang takes this long, even on a loaded machine.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Runs each named `fn(&Store)` as a test on every kind of store.
 macro_rules! on_every_store {

@@ -40,6 +40,10 @@ impl Node {
         Self { edge: printed(&process, "Edge:").unwrap(), process, api, setup }
     }
 
+    pub fn tls_address(&self) -> SocketAddr {
+        printed(&self.process, "TLS:").unwrap()
+    }
+
     /// From here on the node knows, without asking, that a path is no link.
     pub fn wait_for_its_filter(&self) {
         eventually("the set of codes", || self.api.metric("waypost_filter_ready") == 1);
@@ -82,7 +86,7 @@ impl Node {
 fn printed(process: &Process, label: &str) -> Option<SocketAddr> {
     let stdout = process.stdout();
     let line = stdout.split_inclusive('\n').find_map(|line| line.strip_prefix(label)?.strip_suffix('\n'))?;
-    line.split_whitespace().next()?.strip_prefix("http://")?.parse().ok()
+    line.split_whitespace().next()?.split_once("://")?.1.parse().ok()
 }
 
 /// `examples/own_proxy.rs`: a stock Pingora proxy with the module, so every request takes the ordinary path.

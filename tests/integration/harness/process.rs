@@ -15,7 +15,7 @@ pub struct Process {
 }
 
 impl Process {
-    pub(super) fn spawn(command: &mut Command) -> Self {
+    pub fn spawn(command: &mut Command) -> Self {
         // Files, unlike pipes, never fill up and stall the child.
         let output = TempDir::new().unwrap();
         let file = |name| File::create(output.path().join(name)).unwrap();
@@ -45,12 +45,12 @@ impl Process {
         kill_process(self.id(), signal).unwrap();
     }
 
-    pub(super) fn id(&self) -> Pid {
+    pub fn id(&self) -> Pid {
         Pid::from_child(&self.child)
     }
 
     /// Waits for a process that must stay alive meanwhile.
-    pub(super) fn wait_until_up(&mut self, is_up: impl Fn(&Self) -> bool) {
+    pub fn wait_until_up(&mut self, is_up: impl Fn(&Self) -> bool) {
         eventually("a process to start", || {
             assert_eq!(self.child.try_wait().unwrap(), None, "the process ended at its start");
             is_up(self)

@@ -136,6 +136,12 @@ impl Setup {
         Node::once_up(self.waypost(arguments), self)
     }
 
+    /// Starts a node through a command that ends by running its further arguments.
+    pub fn start_under(self, wrapper: &str, options: &[&str]) -> Node {
+        let serve = configured(&[env!("CARGO_BIN_EXE_waypost"), "serve"]);
+        Node::once_up(self.spawn(wrapper, &[options, &serve].concat()), self)
+    }
+
     fn waypost(&self, arguments: &[&str]) -> Process {
         // Another build can stand in: a release, or one that is broken on purpose to try the tests.
         let program = std::env::var_os("WAYPOST_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_waypost").into());
