@@ -134,6 +134,7 @@ impl FrontDoor {
                 Head::Partial if unread.len() > max_head => return Pause::Refuse(Page::HeadTooLarge),
                 Head::Refused(page) => return Pause::Refuse(page),
                 Head::Http2 => return Pause::Http2,
+                Head::Other { framing, .. } if framing.is_broken_in(unread) => return Pause::Refuse(Page::BadRequest),
                 Head::Other { framing, .. } => {
                     return Pause::ForPingora(framing.grown_by(head::escape_target(&mut connection.unread)), None);
                 }

@@ -48,6 +48,11 @@ impl Framing {
         self.then == Next::Everything
     }
 
+    /// Whether the part of the request that has arrived already shows a fault.
+    pub fn is_broken_in(mut self, bytes: &[u8]) -> bool {
+        self.take(bytes, usize::MAX).is_err()
+    }
+
     /// How many of `bytes`, up to `room`, belong to the request. They must be consumed.
     pub fn take(&mut self, bytes: &[u8], room: usize) -> io::Result<usize> {
         let (available, mut taken) = (bytes.len().min(room), 0);

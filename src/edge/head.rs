@@ -48,7 +48,7 @@ pub fn parse(bytes: &[u8], peer: IpAddr) -> Head<'_> {
     }
 }
 
-/// Pingora escapes a target that holds spaces or bytes that are not UTF-8, so it gets its chance.
+/// A target that holds spaces or bytes that are not UTF-8 is served once they are escaped.
 #[cold]
 fn with_odd_request_line(bytes: &[u8], peer: IpAddr) -> Head<'_> {
     if bytes.starts_with(HTTP2_PREFACE) {
@@ -73,13 +73,19 @@ fn with_odd_request_line(bytes: &[u8], peer: IpAddr) -> Head<'_> {
     }
 }
 
-/// Pingora refuses a few characters that browsers always encode, and most servers take bare. This
-/// encodes them in the request line at the front of `unread`, and gives the number of bytes added.
+/// Pingora refuses a few characters, and text that is not UTF-8, which browsers always encode and most
+/// servers take bare. This encodes them in the request line at the front of `unread`, and gives the
+/// number of bytes added.
 pub fn escape_target(unread: &mut BytesMut) -> usize {
     let line = &unread[..memchr::memchr(b'\n', unread).unwrap_or(0)];
     let (start, query) = (memchr::memchr(b' ', line).unwrap_or(0), memchr::memchr(b'?', line).unwrap_or(line.len()));
-    let is_refused = |(at, byte): (usize, &u8)| {
-        at > start && (matches!(byte, b'<' | b'>') || *byte == if at < query { b'`' } else { b'"' })
+    let is_utf8 = str::from_utf8(line).is_ok();
+    let is_refused = |(at, &byte): (usize, &u8)| match byte {
+        _ if at <= start => false,
+        b'<' | b'>' => true,
+        b'`' => at < query,
+        b'"' => at > query,
+        _ => !is_utf8 && !byte.is_ascii(),
     };
     if !line.iter().enumerate().any(is_refused) {
         return 0;

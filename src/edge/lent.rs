@@ -87,6 +87,9 @@ impl Drop for Lent {
 impl AsyncRead for Lent {
     fn poll_read(self: Pin<&mut Self>, context: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let Self { socket: Some(socket), unread, framing, .. } = self.get_mut() else { return Poll::Ready(Ok(())) };
+        // Pingora flushes an answer of known length only at its end, but reads whenever it has nothing
+        // to write. A failure shows again at the next write.
+        let _ = Pin::new(&mut *socket).poll_flush(context);
         loop {
             // Nothing is left to frame, so nothing needs a copy.
             if framing.is_open() && unread.is_empty() {

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use http::{Version, header};
+use http::{HeaderName, StatusCode, Version, header};
 use parking_lot::Mutex;
 use pingora::apps::HttpServerOptions;
 use pingora::http::{RequestHeader, ResponseHeader};
 use pingora::modules::http::HttpModules;
-use pingora::protocols::ALPN;
 use pingora::protocols::http::v2::server::default_h2_options;
 use pingora::server::configuration::ServerConf;
 use pingora::upstreams::peer::{H1UpgradePolicy, HttpPeer};
@@ -20,8 +19,8 @@ use smallvec::SmallVec;
 use url::Position;
 
 use super::links::{Moment, Verdict, is_routine_offer};
-use super::reply::{Page, Reply};
-use super::upstreams::{Endpoint, Pool};
+use super::reply::{DISCARD_BODY_TIMEOUT, Page, Reply};
+use super::upstreams::{Endpoint, Pool, prepare_for_tunnel};
 use super::{AccessLog, Links, Outcome, PlainHttp, Upstreams, filters, forwarded};
 use crate::config::LimitSettings;
 
@@ -123,7 +122,7 @@ impl ProxyHttp for SiteProxy {
 
         let upgrades = session.req_header().headers.get_all(header::UPGRADE);
         if upgrades.iter().next().is_some() && !upgrades.iter().any(|value| is_routine_offer(value.as_bytes())) {
-            peer.options.alpn = ALPN::H1;
+            prepare_for_tunnel(&mut peer);
             peer.options.read_timeout = Some(self.limits.websocket_idle_timeout);
             if !session.get_header_bytes(header::UPGRADE).eq_ignore_ascii_case(b"websocket") {
                 peer.options.http_upstream_request_policy.h1_upgrade = H1UpgradePolicy::Preserve;
@@ -157,6 +156,10 @@ impl ProxyHttp for SiteProxy {
         let (head, peer) = (session.req_header(), filters::peer(session));
         let (host, scheme) = (filters::host(head), if filters::is_tls(session) { "https" } else { "http" });
         forwarded::set(request, peer, self.links.scope().trusts(peer), scheme, host)?;
+        // Only an upgrade still has it, and with it a visitor could name those headers for the next hop to drop.
+        if request.headers.contains_key(header::CONNECTION) {
+            request.insert_header("Connection", "Upgrade")?;
+        }
 
         let cookies = head.headers.get_all(header::COOKIE);
         if head.version == Version::HTTP_2 && cookies.iter().nth(1).is_some() {
@@ -180,11 +183,12 @@ impl ProxyHttp for SiteProxy {
         exchange: &mut Exchange,
     ) -> Result<()> {
         let version = session.req_header().version;
-        if response.status == http::StatusCode::SWITCHING_PROTOCOLS {
+        if response.status == StatusCode::SWITCHING_PROTOCOLS {
             session.set_read_timeout(Some(self.limits.websocket_idle_timeout));
         }
-        // What the site says of its own connection is not true of the visitor's.
-        response.remove_header("keep-alive");
+        // After `100 Continue` the body is still to come, which is no reason to close.
+        session.set_close_on_response_before_downstream_finish(!response.status.is_informational());
+        remove_headers_of_the_hop(response);
         if version != Version::HTTP_2 {
             response.set_version(Version::HTTP_11);
         }
@@ -236,7 +240,7 @@ impl ProxyHttp for SiteProxy {
         true
     }
 
-    async fn logging(&self, session: &mut Session, _: Option<&Error>, exchange: &mut Exchange) {
+    async fn logging(&self, session: &mut Session, error: Option<&Error>, exchange: &mut Exchange) {
         if !exchange.is_counted {
             Outcome::Proxied.count();
         }
@@ -251,6 +255,34 @@ impl ProxyHttp for SiteProxy {
                 session.body_bytes_sent(),
             );
         }
+        if error.is_none_or(|error| *error.esource() != ErrorSource::Downstream) {
+            discard_unread_body(session).await;
+        }
+    }
+}
+
+/// What the site says of its own connection is not true of the visitor's.
+fn remove_headers_of_the_hop(response: &mut ResponseHeader) {
+    let needs_upgrade = matches!(response.status, StatusCode::SWITCHING_PROTOCOLS | StatusCode::UPGRADE_REQUIRED);
+    let lines = response.headers.get_all(header::CONNECTION).iter().filter_map(|line| line.to_str().ok());
+    let present =
+        lines.flat_map(|line| line.split(',')).map(str::trim).filter(|name| response.headers.contains_key(*name));
+    let named: Vec<HeaderName> = present.filter_map(|name| name.parse().ok()).collect();
+    for name in named {
+        let frames_the_body = name == header::CONTENT_LENGTH || name == header::TRANSFER_ENCODING;
+        if !(frames_the_body || needs_upgrade && name == header::UPGRADE) {
+            response.remove_header(&name);
+        }
+    }
+    response.remove_header("keep-alive");
+}
+
+/// Closing with input unread resets the connection, and a browser then shows that in place of the answer.
+async fn discard_unread_body(session: &mut Session) {
+    let closes = !session.is_http2() && session.get_keepalive().is_none();
+    if closes && session.response_written().is_some() && !session.was_upgraded() && !session.is_body_done() {
+        session.set_total_drain_timeout(Some(DISCARD_BODY_TIMEOUT));
+        session.drain_request_body().await.ok();
     }
 }
 

@@ -73,7 +73,7 @@ const PAGES: [(StatusCode, Outcome, &str, &str); 9] = [
 ];
 
 const RETRY_AFTER_SECONDS: &[u8] = b"5";
-const DISCARD_BODY_TIMEOUT: Duration = Duration::from_secs(5);
+pub const DISCARD_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Template)]
 #[template(path = "visitor/page.html", config = "admin/askama.toml")]

@@ -3,6 +3,7 @@
 mod endpoint;
 mod pool;
 mod probe;
+mod tunnel;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use url::Url;
 
 pub use endpoint::Endpoint;
 pub use pool::Pool;
+pub use tunnel::prepare_for_tunnel;
 
 use crate::config::{ConfigError, Settings};
 use crate::link::{Site, Sites};

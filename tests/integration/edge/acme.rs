@@ -107,7 +107,8 @@ fn a_certificate_is_renewed_for_every_node() {
 fn a_failed_order_is_explained_and_the_node_goes_on_serving() {
     let pebble = Pebble::start();
     let node = pebble.client(&Store::sqlite()).yaml("tls: {redirect_http: false}").start();
-    comes_to_log(&node.process, "could not validate the host");
+    comes_to_log(&node.process, "could not get a certificate");
+    assert!(node.process.stderr().contains("connection refused"));
     node.visit(&new_link(&node)).leads_to(TARGET);
     assert_eq!(pebble.issued(), 0);
 }

@@ -59,6 +59,17 @@ fn ambiguous_framing_is_refused_and_never_forwarded() {
 }
 
 #[test]
+fn a_body_that_breaks_later_is_refused_and_never_ends_at_the_site() {
+    let site = super::sites::BareSite::new();
+    let node = Node::in_front_of(&site);
+    let upload = Request::new("POST", "/form").header("Transfer-Encoding", "chunked");
+    let (mut visitor, mut upstream) = site.is_asked(&node, &upload);
+    visitor.write(format!("1;a\nb\r\n0\r\n\r\n{NEXT}").as_bytes()).unwrap();
+    visitor.answer_to(&upload).unwrap().is_our_page(400);
+    assert_eq!(upstream.rest(), "");
+}
+
+#[test]
 fn pipelined_requests_stay_apart_and_in_order() {
     let site = MockSite::answering(200);
     let node = Node::in_front_of(&site);

@@ -203,8 +203,17 @@ fn two_hundred_megabytes_pass_each_way_in_flat_memory() {
 fn a_visitor_can_finish_an_upload_and_then_read_why_it_failed() {
     let nobody = ReservedPort::new();
     let node = Node::in_front_of(&nobody);
-    let upload = Request::new("POST", "/upload").body(vec![0; 20 * MEGABYTE]);
+    let body = vec![0; 10 * MEGABYTE];
+    let upload = Request::new("POST", "/upload").header("Content-Length", body.len().to_string());
     let mut visitor = node.connect();
-    visitor.write(&upload.bytes()).unwrap();
+    visitor.write(&[&upload.bytes()[..], &body].concat()).unwrap();
     visitor.answer_to(&upload).unwrap().is_our_page(502);
+
+    let site = BareSite::new();
+    let node = Node::in_front_of(&site);
+    let (mut visitor, upstream) = site.is_asked(&node, &upload);
+    upstream.write(b"HTTP/1.1 413 Too Large\r\nConnection: close\r\nContent-Length: 0\r\n\r\n").unwrap();
+    drop(upstream);
+    visitor.write(&body).unwrap();
+    visitor.answer_to(&upload).unwrap().is(413);
 }

@@ -124,6 +124,10 @@ fn sees_the_same_through_the_edge(site_version: Version) {
         let (line, mut request) = last.lock().take().unwrap_or_else(|| panic!("{seed}: not passed on; got {status}"));
         OF_THE_HOP.iter().chain(&ADDED).for_each(|name| drop(request.headers.remove(*name)));
         OF_THE_HOP.iter().for_each(|name| drop(answer.headers.remove(*name)));
+        // The client states an empty body's length in one version of HTTP and not in the other.
+        if request.body.is_empty() {
+            request.headers.remove("content-length");
+        }
         (line, request, status, answer)
     };
 

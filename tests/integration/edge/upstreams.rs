@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 
 use http::Version;
+use hyper_util::rt::TokioIo;
 
-use super::client::Client;
+use super::client::{Client, whole};
 use super::sites::{BareSite, EMPTY_ANSWER, Listening};
 use super::*;
 
@@ -157,6 +158,28 @@ fn an_https_upstream_that_asks_for_a_certificate_gets_it() {
         assert_eq!(Client::plain(&node, Version::HTTP_2).visit("/page").1.body, "welcome");
         node.setup.run(&["check"]).exits(0);
     }
+}
+
+#[test]
+fn websockets_reach_an_https_upstream_and_pass_over_a_dead_one() {
+    let (authority, absent) = (Authority::new(), ReservedPort::new());
+    let site = Listening::securely(&authority, "server", false).serve(|request| async {
+        tokio::spawn(async {
+            let (mut from, mut to) = tokio::io::split(TokioIo::new(hyper::upgrade::on(request).await.unwrap()));
+            tokio::io::copy(&mut from, &mut to).await
+        });
+        let response = http::Response::builder().status(101).header("connection", "Upgrade");
+        response.header("upgrade", "websocket").body(whole("")).unwrap()
+    });
+    let setup = in_front_of_all(&[absent.url(), format!("https://{}", site.address())]);
+    let node = setup.yaml(&json!({"proxy": {"ca_file": authority.path("ca.crt")}}).to_string()).start();
+    at_once(10, |_| {
+        for _ in 0..10 {
+            let mut socket = node.connect();
+            socket.send(&websocket_request()).is(101);
+            assert_echoes(&mut socket, "hello");
+        }
+    });
 }
 
 #[test]
