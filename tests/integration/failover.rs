@@ -10,7 +10,7 @@ fn lookups_use_a_replica_unless_it_is_behind_or_down() {
     let primary = Postgres::start();
     let mut replica = Postgres::standby_of(&primary);
     let replicas = format!("{{store: {{replicas: ['{}']}}, cache: {{lookup_timeout: 6s}}}}", replica.store_url());
-    let node = Setup::at(&primary.store_url()).yaml(&replicas).start();
+    let node = Setup::at(&primary.store_url()).yaml(&replicas).start().once_filtered();
 
     let batch = Batch::make(&node, "link");
     replica.catch_up_with(&primary);
