@@ -94,6 +94,8 @@ store:
 #   ttl: 24h
 #   # Past this, a lookup goes to the store.
 #   timeout: 100ms
+#   # Also add every click to the stream `clicks`, which keeps about this many. By default, none.
+#   click_stream_length: 1000000
 
 cache:
   # For links in memory. A link takes about 100 bytes more than its target.
@@ -110,6 +112,17 @@ clicks:
   # How often each part of the click log is folded into rows for each link. Longer is cheaper for a
   # busy node, and makes counts slower to read. Counts are exact either way.
   fold_every: 5m
+
+# Where visitors' countries come from. By default they are unknown.
+geoip: {}
+#   # In MaxMind's format, by country or by city. SIGHUP reads it again.
+#   database: GeoLite2-Country.mmdb
+#   # A CDN's header. It is believed only from trusted_proxies, and then before the database.
+#   header: CF-IPCountry
+
+# Each gets every change of a link, signed. A secret is `whsec_` and `openssl rand -base64 32`.
+webhooks: []
+#   - { url: "https://example.com/hooks/waypost", secret: whsec_... }
 
 # Generated codes.
 codes:
@@ -139,7 +152,7 @@ retention:
   # expired_links: 1year
   # Who changed what. Nodes follow it too: one that is cut off for longer starts with empty memory.
   # history: 1year
-  # Hourly click counts. Totals stay.
+  # The detail of reports. Each link's click_count stays.
   # statistics: 2years
   idempotency_keys: 24h
   sweep_every: 1m

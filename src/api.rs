@@ -5,6 +5,7 @@ mod keys;
 mod links;
 mod operations;
 mod problem;
+mod reports;
 
 use std::sync::Arc;
 
@@ -36,7 +37,10 @@ struct Api {
 struct Document;
 
 pub fn router(manager: Arc<Manager>, is_stopping: watch::Receiver<bool>) -> Router {
-    let routes = OpenApiRouter::with_openapi(Document::openapi()).merge(links::routes()).merge(keys::routes());
+    let routes = OpenApiRouter::with_openapi(Document::openapi())
+        .merge(links::routes())
+        .merge(reports::routes())
+        .merge(keys::routes());
     let (router, mut document) = routes.merge(operations::routes()).split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("key", bearer);

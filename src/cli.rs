@@ -4,6 +4,7 @@ mod import;
 mod keys;
 mod links;
 mod output;
+mod stats;
 
 use std::path::PathBuf;
 
@@ -79,8 +80,8 @@ pub enum ManageCommand {
     Edit(links::Edit),
     /// Delete a link. Its code stays taken
     Delete(links::Named),
-    /// Count the clicks of a link, or of a site
-    Stats(links::Stats),
+    /// Report on the clicks of a link, a tag or a site
+    Stats(stats::Stats),
     /// Import a list of codes and targets, separated by commas, semicolons or tabs
     Import(import::Import),
     /// Make, list and revoke API keys

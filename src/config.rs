@@ -41,6 +41,8 @@ pub struct Settings {
     pub(crate) redis: Option<RedisSettings>,
     pub(crate) cache: CacheSettings,
     pub(crate) clicks: ClickSettings,
+    pub(crate) geoip: GeoipSettings,
+    pub(crate) webhooks: Vec<WebhookSettings>,
     pub(crate) codes: CodeSettings,
     pub(crate) links: LinkSettings,
     pub(crate) retention: RetentionSettings,
@@ -67,6 +69,8 @@ impl Default for Settings {
             redis: None,
             cache: CacheSettings::default(),
             clicks: ClickSettings::default(),
+            geoip: GeoipSettings::default(),
+            webhooks: Vec::new(),
             codes: CodeSettings::default(),
             links: LinkSettings::default(),
             retention: RetentionSettings::default(),
@@ -110,6 +114,8 @@ impl Settings {
             ("redis", self.redis == other.redis),
             ("cache", self.cache == other.cache),
             ("clicks", self.clicks == other.clicks),
+            ("geoip.header", self.geoip.header == other.geoip.header),
+            ("webhooks", self.webhooks == other.webhooks),
             ("retention", self.retention == other.retention),
             ("limits", self.limits == other.limits),
         ];
@@ -151,6 +157,10 @@ impl Settings {
                 "tls.acme.hosts: name at least one host, here or in a site's `public_url`",
             );
         }
+        require(
+            self.geoip.header.is_none() || !self.trusted_proxies.is_empty(),
+            "geoip.header: needs the CDN's addresses in `trusted_proxies`",
+        );
         require((4..=32).contains(&self.codes.length()), "codes.length: must be from 4 to 32");
         require(
             self.links.max_lifetime.is_none() || self.links.default_lifetime <= self.links.max_lifetime,

@@ -12,27 +12,34 @@ mod loops;
 mod pages;
 mod read;
 mod refusal;
+mod report;
 mod view;
+mod webhooks;
 
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use jiff::Timestamp;
+use tokio::sync::Semaphore;
 
 pub use actor::{Actor, Role};
 pub use create::{Effect, ImportMode, MAX_BULK, OnConflict};
 pub use fields::LinkFields;
 pub use keys::{KeyView, NewKey};
 pub use pages::SiteProbe;
-pub use read::{ListQuery, Page, Totals};
+pub use read::{ListQuery, Page};
 pub use refusal::{Kind, Refusal, Result};
+pub use report::{Report, ReportFormat, ReportQuery};
 pub use view::LinkView;
+pub use webhooks::Webhook;
 
 use crate::config::{CodeSettings, LinkSettings, Settings};
 use crate::link::{Code, DEFAULT_SITE, Link, Site, Sites};
 use crate::resolve::Resolver;
 pub use crate::store::{MAX_ROWS_PER_COMMIT, Sort};
 use crate::store::{Store, StoreError, Stored, Write};
+
+const HEAVY_READ_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(1);
 
 pub struct Manager {
     store: Store,
@@ -41,6 +48,7 @@ pub struct Manager {
     probe: Arc<dyn SiteProbe>,
     policy: ArcSwap<Policy>,
     sign_ins: keys::SignIns,
+    heavy_reads: Semaphore,
 }
 
 /// The settings that a reload replaces.
@@ -72,6 +80,7 @@ impl Manager {
         probe: Arc<dyn SiteProbe>,
     ) -> Self {
         Self {
+            heavy_reads: Semaphore::new(settings.store.connections.get().div_ceil(3) as usize),
             store,
             resolver,
             probe,
@@ -102,6 +111,16 @@ impl Manager {
             tokio::time::timeout(self.store.timeout(), resolver.catch_up()).await.map_err(unconfirmed)?;
         }
         Ok(output)
+    }
+
+    /// Reports and searches take turns on a third of the connections, so that writes, clicks and sign-ins always find one.
+    async fn heavy_read<T>(&self, read: impl Future<Output = Result<T>>) -> Result<T> {
+        let in_turn = async {
+            let _turn = self.heavy_reads.acquire().await;
+            read.await
+        };
+        let too_slow = |_| StoreError::Unavailable(format!("the query took over {HEAVY_READ_TIMEOUT:?}"));
+        tokio::time::timeout(HEAVY_READ_TIMEOUT, in_turn).await.map_err(too_slow)?
     }
 
     /// A link that is not deleted, by its exact code.

@@ -78,10 +78,11 @@ pub struct Durations {
 }
 
 impl Durations {
-    pub fn new(name: &str, help: &str) -> Self {
-        // From memory an answer takes a microsecond; from the store, up to the lookup's timeout.
-        let buckets =
-            vec![1e-6, 2.5e-6, 5e-6, 1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 0.5];
+    /// With buckets at 1, 2.5 and 5 times each of these powers of ten, in seconds.
+    pub fn new(name: &str, help: &str, powers: std::ops::RangeInclusive<i32>) -> Self {
+        let buckets = powers
+            .flat_map(|power| [1.0, 2.5, 5.0].map(|step| format!("{step}e{power}").parse().unwrap_or(step)))
+            .collect();
         let shared = Histogram::with_opts(HistogramOpts::new(name, help).buckets(buckets)).expect("a valid metric");
         let durations = Self { shared: shared.clone(), locals: Arc::default() };
         register(Flushing { shared, locals: durations.locals.clone(), flush: |local| local.flush() });
@@ -92,6 +93,11 @@ impl Durations {
     pub fn observe(&self, duration: std::time::Duration) {
         self.locals.with(|| self.shared.local(), |local| local.observe(duration.as_secs_f64()));
     }
+}
+
+pub fn report_build() {
+    let about = Opts::new("waypost_build_info", "Always 1.").const_label("version", env!("CARGO_PKG_VERSION"));
+    prometheus::register_int_gauge!(about).expect("a valid metric with a name of its own").set(1);
 }
 
 pub fn counter(name: &str, help: &str) -> IntCounter {

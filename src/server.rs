@@ -2,6 +2,7 @@
 
 mod admin;
 mod check;
+mod click_stream;
 mod listeners;
 mod module;
 mod node;

@@ -6,6 +6,7 @@ mod database;
 mod error;
 mod feed;
 mod group;
+mod history;
 mod housekeeping;
 mod keys;
 mod ledger;
@@ -24,19 +25,21 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
-pub use clicks::ClickBatch;
+pub use clicks::{Click, ClickBatch, Label, Labels, PARTS, Snapshot, Subject};
 use database::{Database, Lane, Purpose, Rows, Statement, Transaction, each};
 pub use error::{Outage, Result, StoreError};
 pub use feed::{Change, Head};
 pub use group::{MAX_ROWS_PER_COMMIT, Write};
+pub use history::Revision;
 pub use keys::StoredKey;
 pub use ledger::Ledger;
 pub use links::Stored;
 pub use list::{Cursor, Filter, Sort};
 pub use stamp::Stamp;
-pub use tally::{Counts, PARTS, Tally, hour_of};
+pub use tally::{Counts, Dimension, SLOT_MILLISECONDS, Slot, Tally, Visitors, slot_of};
 
 use crate::config::{StoreSettings, StoreUrl};
+use crate::metrics::computed_gauge;
 
 #[derive(Clone)]
 pub struct Store(Arc<Shared>);
@@ -75,6 +78,19 @@ impl Store {
 
     pub async fn check_replica(&self, index: usize) -> Result<()> {
         self.0.database.read(Lane::Replica(index), vec![Statement::new("SELECT 1", [])]).await.map(drop)
+    }
+
+    /// Registers the metrics of this store.
+    pub fn report_health(&self) {
+        let gauge = |name, help, pick: fn((u32, u32)) -> u32| {
+            let shared = Arc::downgrade(&self.0);
+            computed_gauge(name, help, move || {
+                shared.upgrade().map_or(0, |shared| pick(shared.database.connections())).into()
+            });
+        };
+        gauge("waypost_store_connections_in_use", "Of those for writes and reports.", |(in_use, _)| in_use);
+        gauge("waypost_store_connections_max", "How many there may be for writes and reports.", |(_, most)| most);
+        std::sync::LazyLock::force(&group::COMMIT_DURATION);
     }
 
     pub fn timeout(&self) -> Duration {

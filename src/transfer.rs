@@ -3,6 +3,7 @@
 mod columns;
 mod lines;
 mod rows;
+mod sheets;
 
 use std::io::Read;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use tokio::sync::mpsc;
 use crate::link::Status;
 use crate::manage::{Actor, Effect, ImportMode, Kind, LinkFields, MAX_ROWS_PER_COMMIT, Manager, OnConflict, Refusal};
 pub use rows::Row;
+pub use sheets::{Sheet, report_csv, report_rows};
 
 #[derive(Clone)]
 pub struct ImportOptions {

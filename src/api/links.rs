@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 use super::Api;
 use super::extract::{self, OnSite, Query, Segment};
 use super::problem::Problem;
-use crate::manage::{Actor, Effect, LinkFields, LinkView, ListQuery, MAX_BULK, Page, Refusal, Result, Totals};
+use crate::manage::{Actor, Effect, LinkFields, LinkView, ListQuery, MAX_BULK, Page, Refusal, Result};
 
 /// Room for the most links, each with the longest target.
 const MAX_BULK_BYTES: usize = MAX_BULK * 10_000;
@@ -27,8 +27,6 @@ pub fn routes() -> OpenApiRouter<Api> {
         .routes(routes!(list))
         .routes(routes!(show, edit, delete))
         .routes(routes!(expand))
-        .routes(routes!(link_stats))
-        .routes(routes!(site_stats))
 }
 
 impl IntoResponse for LinkView {
@@ -155,22 +153,4 @@ struct ShortUrl {
 #[utoipa::path(get, path = "/api/expand", params(ShortUrl), responses((status = 200, description = "The link", body = LinkView), Problem))]
 async fn expand(State(api): State<Api>, actor: Actor, Query(short): Query<ShortUrl>) -> Result<LinkView> {
     api.manager.expand(&actor, &short.url).await
-}
-
-/// Count a link's clicks
-#[utoipa::path(get, path = "/api/urls/{code}/stats", params(("code" = String, Path), OnSite),
-    responses((status = 200, description = "Its totals", body = Totals), Problem))]
-async fn link_stats(
-    State(api): State<Api>,
-    actor: Actor,
-    Segment(code): Segment,
-    Query(on): Query<OnSite>,
-) -> Result<Json<Totals>> {
-    api.manager.totals(&actor, on.site.as_deref(), Some(&code)).await.map(Json)
-}
-
-/// Count a site's clicks
-#[utoipa::path(get, path = "/api/stats", params(OnSite), responses((status = 200, description = "Its totals", body = Totals), Problem))]
-async fn site_stats(State(api): State<Api>, actor: Actor, Query(on): Query<OnSite>) -> Result<Json<Totals>> {
-    api.manager.totals(&actor, on.site.as_deref(), None).await.map(Json)
 }

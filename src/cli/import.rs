@@ -1,6 +1,5 @@
 //! `waypost import`.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -12,7 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::Output;
 use crate::link::Status;
 use crate::manage::{Actor, ImportMode, Manager, OnConflict};
-use crate::transfer::{self, ImportOptions, Row};
+use crate::transfer::{self, ImportOptions, Row, Sheet};
 
 #[derive(Args)]
 pub struct Import {
@@ -51,14 +50,14 @@ impl Import {
                 result.unwrap_or_default(),
                 result.err().unwrap_or_default(),
             ];
-            Ok(results.write_record(cells.map(as_text).iter().map(|cell| cell.as_bytes()))?)
+            Ok(results.row(&cells)?)
         };
         let mode = ImportMode { on_conflict: self.on_conflict, is_dry_run: self.dry_run };
         let options = ImportOptions { site: self.site, status: self.status, overrides_site: self.override_site, mode };
         let imported = transfer::import(manager, actor, progress.wrap_read(file), options, on_row).await;
         progress.finish_and_clear();
         let report = imported?;
-        results.map(|mut results| results.flush()).transpose()?;
+        results.map(Sheet::finish).transpose()?;
 
         if !output.is_json {
             report.refused.iter().for_each(|row| eprintln!("line {}: {}", row.line, row.reason));
@@ -77,13 +76,12 @@ impl Import {
         Ok(())
     }
 
-    fn create_results(&self, path: &Path) -> anyhow::Result<csv::Writer<File>> {
+    fn create_results(&self, path: &Path) -> anyhow::Result<Sheet<File>> {
         let is_the_input =
             path.canonicalize().is_ok_and(|path| self.file.canonicalize().is_ok_and(|input| input == path));
         ensure!(!is_the_input, "--output would overwrite the file that is being imported");
-        let mut results = csv::Writer::from_path(path).with_context(|| format!("cannot write {}", path.display()))?;
-        results.write_record(["line", "code", "url", "short_url", "fault"])?;
-        Ok(results)
+        let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(Sheet::new(file, &["line", "code", "url", "short_url", "fault"])?)
     }
 }
 
@@ -97,9 +95,4 @@ fn open(path: &Path) -> anyhow::Result<(Box<dyn Read + Send>, ProgressBar)> {
     let file = File::open(path)?;
     let progress = ProgressBar::new(file.metadata()?.len());
     Ok((Box::new(file), progress.with_style(ProgressStyle::with_template("{wide_bar} {percent}%, {eta} left")?)))
-}
-
-/// A spreadsheet would run a cell that begins like a formula.
-fn as_text(cell: &str) -> Cow<'_, str> {
-    if cell.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{cell}").into() } else { cell.into() }
 }

@@ -95,15 +95,6 @@ struct LinkOptions {
     override_site: bool,
 }
 
-#[derive(Args)]
-pub struct Stats {
-    /// Without it, the whole site
-    code: Option<String>,
-    /// A site other than the default
-    #[arg(long)]
-    site: Option<String>,
-}
-
 pub fn status(text: &str) -> Result<Status, &'static str> {
     Status::try_from(text.parse::<u16>().unwrap_or_default())
 }
@@ -171,13 +162,6 @@ impl Named {
     pub async fn delete(self, manager: &Manager, actor: &Actor, output: Output) -> anyhow::Result<()> {
         manager.delete(actor, self.site.as_deref(), &self.code, None).await?;
         output.print(&serde_json::json!({ "deleted": self.code }), |_| format!("Deleted {}", self.code))
-    }
-}
-
-impl Stats {
-    pub async fn run(self, manager: &Manager, actor: &Actor, output: Output) -> anyhow::Result<()> {
-        let totals = manager.totals(actor, self.site.as_deref(), self.code.as_deref()).await?;
-        output.print(&totals, |totals| format!("{} clicks, {} bots", totals.clicks, totals.bots))
     }
 }
 

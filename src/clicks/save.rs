@@ -1,23 +1,24 @@
-//! Merges buffered clicks into tallies, and saves them one frozen batch at a time.
+//! Saves batches of clicks in order, each until the store has it.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use foldhash::HashMap;
 use prometheus::{IntCounter, IntGauge};
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
+use super::classify::classify;
 use super::{Clicks, DROPPED};
-use crate::link::LinkId;
 use crate::metrics::{counter, gauge};
-use crate::store::{ClickBatch, Outage, Store, Tally};
+use crate::store::{ClickBatch, Outage, Store};
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 
-/// What an outage can pile up: one tally for each link and hour, about 70 MB in all.
-const MAX_TALLIES: usize = 1_500_000;
+/// What an outage can pile up: about 15 million clicks.
+const MAX_WAITING_BYTES: usize = 256 << 20;
+const MAX_BATCH_BYTES: usize = 4 << 20;
 
-/// How long a node that is stopping waits for a store that is away.
+/// How long a node that is stopping waits for a store that takes nothing.
 const LAST_SAVE_TIMEOUT: Duration = Duration::from_secs(8);
 const LAST_SAVE_RETRY: Duration = Duration::from_millis(100);
 
@@ -25,41 +26,48 @@ static SAVED: LazyLock<IntCounter> =
     LazyLock::new(|| counter("waypost_clicks_saved_total", "Clicks saved, bots included."));
 static UNSAVED: LazyLock<IntGauge> = LazyLock::new(|| gauge("waypost_clicks_unsaved", "Clicks that wait to be saved."));
 
-#[derive(Default)]
-struct Tallies {
-    by_site: HashMap<Arc<str>, HashMap<(LinkId, i64), Tally>>,
-    length: usize,
+/// Batches that have no number yet, and so may still grow.
+struct Waiting {
+    clicks: Arc<Clicks>,
+    batches: VecDeque<ClickBatch>,
+    /// A random one stands in while the store is away, which only counts some visitors twice.
+    visitor_key: [u8; 16],
 }
 
-impl Tallies {
-    fn gather(&mut self, clicks: &Clicks) {
-        for (site, clicks) in clicks.take() {
-            let tallies = self.by_site.entry(site).or_default();
-            let mut kept = 0;
-            for click in &clicks {
-                let place = (click.link_id, click.hour.into());
-                if self.length >= MAX_TALLIES && !tallies.contains_key(&place) {
-                    continue;
-                }
-                let counts = &mut tallies.entry(place).or_default().counts;
-                self.length += usize::from(counts.all() == 0);
-                *if click.is_person { &mut counts.people } else { &mut counts.bots } += 1;
-                kept += 1;
+impl Waiting {
+    fn gather(&mut self) {
+        let batch = classify(&self.clicks, &self.visitor_key);
+        if self.batches.iter().map(ClickBatch::bytes).sum::<usize>() > MAX_WAITING_BYTES {
+            return DROPPED.inc_by(batch.clicks());
+        }
+        UNSAVED.add(batch.clicks().cast_signed());
+        match self.batches.back_mut() {
+            _ if batch.is_empty() => {}
+            Some(last) if last.bytes() < MAX_BATCH_BYTES => last.absorb(batch),
+            _ => self.batches.push_back(batch),
+        }
+    }
+
+    /// The threads' buffers must be emptied while a stalled store holds a call.
+    async fn gather_during<T>(&mut self, call: impl Future<Output = T>) -> T {
+        let mut call = std::pin::pin!(call);
+        loop {
+            match timeout(SAVE_EVERY, &mut call).await {
+                Ok(result) => return result,
+                Err(_) => self.gather(),
             }
-            UNSAVED.add(kept);
-            DROPPED.inc_by(clicks.len() as u64 - kept.unsigned_abs());
         }
     }
 }
 
 pub struct Saver {
-    clicks: Arc<Clicks>,
     store: Store,
+    waiting: Waiting,
+    has_visitor_key: bool,
     /// With a batch's number, lets the store tell a retry from a new batch.
     writer: i64,
     number: i64,
     frozen: Option<ClickBatch>,
-    tallies: Tallies,
     outage: Outage,
 }
 
@@ -68,13 +76,14 @@ impl Saver {
         LazyLock::force(&DROPPED);
         LazyLock::force(&SAVED);
         LazyLock::force(&UNSAVED);
+        let waiting = Waiting { clicks, batches: VecDeque::new(), visitor_key: rand::random() };
         Self {
-            clicks,
             store,
+            waiting,
+            has_visitor_key: false,
             writer: rand::random(),
             number: 0,
             frozen: None,
-            tallies: Tallies::default(),
             outage: Outage::of("saving clicks"),
         }
     }
@@ -95,50 +104,47 @@ impl Saver {
             () = stop => {}
         }
         let save_the_rest = async {
-            while !self.save().await {
+            while !self.save().await || self.waiting.clicks.sink.as_ref().is_some_and(|sink| !sink.is_idle()) {
                 sleep(LAST_SAVE_RETRY).await;
             }
         };
         if timeout(LAST_SAVE_TIMEOUT, save_the_rest).await.is_ok() {
             return 0;
         }
-        let lost = UNSAVED.get().unsigned_abs();
+        self.waiting.gather();
+        let lost = self.waiting.batches.drain(..).chain(self.frozen.take()).map(|batch| batch.clicks()).sum();
         DROPPED.inc_by(lost);
-        tracing::error!(clicks = lost, "the store did not take the last clicks");
+        UNSAVED.sub(lost.cast_signed());
+        if lost > 0 {
+            tracing::error!(clicks = lost, "the store did not take the last clicks");
+        }
         lost
     }
 
     /// Whether everything that was recorded before the call is saved.
     async fn save(&mut self) -> bool {
-        self.tallies.gather(&self.clicks);
-        if !self.save_frozen().await {
-            return false;
+        if !self.has_visitor_key
+            && let Ok(key) = self.waiting.gather_during(self.store.visitor_key()).await
+        {
+            (self.waiting.visitor_key, self.has_visitor_key) = (key, true);
         }
-        if self.tallies.length > 0 {
-            self.number += 1;
-            self.frozen = Some(ClickBatch::new(std::mem::take(&mut self.tallies).by_site));
-        }
-        self.save_frozen().await
-    }
-
-    async fn save_frozen(&mut self) -> bool {
-        let Some(batch) = &self.frozen else { return true };
-        let result = {
-            let mut saving = std::pin::pin!(self.store.save_clicks(self.writer, self.number, batch));
-            loop {
-                // The threads' buffers must be emptied while a stalled store holds the save.
-                match timeout(SAVE_EVERY, &mut saving).await {
-                    Ok(result) => break result,
-                    Err(_) => self.tallies.gather(&self.clicks),
+        self.waiting.gather();
+        loop {
+            let batch = match &self.frozen {
+                Some(batch) => batch,
+                None => {
+                    let Some(next) = self.waiting.batches.pop_front() else { return true };
+                    self.number += 1;
+                    self.frozen.insert(next)
                 }
+            };
+            let saved = self.waiting.gather_during(self.store.save_clicks(self.writer, self.number, batch)).await;
+            if self.outage.note(saved).is_none() {
+                return false;
             }
-        };
-        if self.outage.note(result).is_none() {
-            return false;
+            SAVED.inc_by(batch.clicks());
+            UNSAVED.sub(batch.clicks().cast_signed());
+            self.frozen = None;
         }
-        SAVED.inc_by(batch.clicks());
-        UNSAVED.sub(batch.clicks().cast_signed());
-        self.frozen = None;
-        true
     }
 }

@@ -195,7 +195,7 @@ pub enum LogFormat {
 }
 
 /// Text that has been read as a `T`.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Parsed<T>(pub T);
 
 impl<'de, T: FromStr<Err: std::fmt::Display>> Deserialize<'de> for Parsed<T> {

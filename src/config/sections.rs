@@ -1,11 +1,14 @@
 //! The sections of the configuration that concern links and their storage, with their defaults.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroU64};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use base64::Engine;
 use serde::Deserialize;
+use url::Url;
 
+use super::Parsed;
 use super::load::{duration, list, optional_duration};
 use crate::link::{Alphabet, Scheme};
 
@@ -71,6 +74,8 @@ pub struct RedisSettings {
     /// Past this a lookup goes to the store.
     #[serde(deserialize_with = "duration")]
     pub timeout: Duration,
+    /// Unset: clicks go to no stream.
+    pub click_stream_length: Option<NonZeroU64>,
 }
 
 impl Default for RedisSettings {
@@ -81,6 +86,7 @@ impl Default for RedisSettings {
             prefix: "waypost:".to_owned(),
             ttl: Duration::from_hours(24),
             timeout: Duration::from_millis(100),
+            click_stream_length: None,
         }
     }
 }
@@ -158,6 +164,49 @@ pub struct LinkSettings {
     pub default_lifetime: Option<Duration>,
     #[serde(deserialize_with = "optional_duration")]
     pub max_lifetime: Option<Duration>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GeoipSettings {
+    pub database: Option<PathBuf>,
+    /// Believed only from a trusted proxy, and then before the database.
+    pub header: Option<Parsed<http::HeaderName>>,
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WebhookSettings {
+    pub url: WebUrl,
+    pub secret: WebhookSecret,
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct WebUrl(pub Url);
+
+impl TryFrom<String> for WebUrl {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.map(Self).ok_or("expected a URL that begins with http:// or https://")
+    }
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct WebhookSecret(pub Vec<u8>);
+
+impl TryFrom<String> for WebhookSecret {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let key = base64::engine::general_purpose::STANDARD.decode(text.trim_start_matches("whsec_")).ok();
+        key.filter(|key| key.len() >= 16)
+            .map(Self)
+            .ok_or("expected whsec_ and 16 bytes or more in base64, as from `openssl rand -base64 32`")
+    }
 }
 
 /// How long things are kept. `None` is for ever.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use url::{Host, Position, Url};
 
 use super::load::list;
-use super::{ProxySettings, Settings};
+use super::{ProxySettings, Settings, WebUrl};
 use crate::link::{DEFAULT_SITE, Site, Sites};
 
 #[derive(Clone, Default, Deserialize)]
@@ -117,8 +117,7 @@ impl TryFrom<String> for BaseUrl {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or("expected a URL that begins with http:// or https://")?;
+        let WebUrl(url) = text.try_into()?;
         if !url[Position::BeforeUsername..Position::BeforeHost].is_empty() {
             return Err("may not hold a name or password");
         }

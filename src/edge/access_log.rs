@@ -72,7 +72,7 @@ impl AccessLog {
             client,
             host: text(request.host),
             method: request.method,
-            path: text(request.path_and_query.split(|&byte| byte == b'?').next().unwrap_or_default()),
+            path: text(request.path()),
             status,
             bytes,
             microseconds: arrived.instant.elapsed().as_micros() as u64,

@@ -127,7 +127,7 @@ impl FrontDoor {
             let unread = &connection.unread[..];
             // A head can end only with a line, so a dribble of bytes is not parsed again for each.
             let may_be_whole = !unread.is_empty() && (examined == 0 || unread[examined..].contains(&b'\n'));
-            match if may_be_whole { head::parse(unread, peer) } else { Head::Partial } {
+            match if may_be_whole { head::parse(unread, peer, links.country_header()) } else { Head::Partial } {
                 Head::Plain { length, .. } | Head::Other { length, .. } if length > max_head => {
                     return Pause::Refuse(Page::HeadTooLarge);
                 }

@@ -18,13 +18,17 @@ impl Links {
     /// `true` if the request has been answered.
     pub async fn request_filter(&self, session: &mut Session) -> pingora::Result<bool> {
         let mut scratch = Scratch::default();
-        let verdict = self.answer(&read(session), Moment::now(), &mut scratch).await;
+        let verdict = self.answer(&read(session, self.country_header()), Moment::now(), &mut scratch).await;
         carry_out(verdict, &scratch.location, session).await
     }
 
     /// A 404 would tell browsers and crawlers that a link is gone, when it only could not be looked up.
-    pub fn response_filter(session: &Session, response: &mut ResponseHeader) -> pingora::Result<()> {
-        if response.status != StatusCode::NOT_FOUND || session.req_header().extensions.get::<MayBeALink>().is_none() {
+    pub fn response_filter(&self, session: &Session, response: &mut ResponseHeader) -> pingora::Result<()> {
+        if response.status != StatusCode::NOT_FOUND {
+            return Ok(());
+        }
+        if session.req_header().extensions.get::<MayBeALink>().is_none() {
+            self.note_miss(&read(session, ""));
             return Ok(());
         }
         // The site's body stays, so only the headers that do not describe a body are taken over.
@@ -50,7 +54,7 @@ pub(super) async fn carry_out(verdict: Verdict, location: &[u8], session: &mut S
     }
 }
 
-pub(super) fn read(session: &Session) -> Request<'_> {
+pub(super) fn read<'a>(session: &'a Session, country_header: &str) -> Request<'a> {
     let head = session.req_header();
     let path_and_query = match head.raw_path() {
         raw @ [b'/', ..] => raw,
@@ -60,7 +64,7 @@ pub(super) fn read(session: &Session) -> Request<'_> {
     let mut request = Request::new(head.method.as_str(), path_and_query, peer(session));
     request.host = host(head);
     for (name, value) in &head.headers {
-        request.note_header(name.as_str(), value.as_bytes());
+        request.note_header(name.as_str(), value.as_bytes(), country_header);
     }
     request
 }

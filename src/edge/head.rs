@@ -33,7 +33,7 @@ pub enum Head<'a> {
 }
 
 #[inline]
-pub fn parse(bytes: &[u8], peer: IpAddr) -> Head<'_> {
+pub fn parse<'a>(bytes: &'a [u8], peer: IpAddr, country_header: &str) -> Head<'a> {
     let mut headers = [const { MaybeUninit::uninit() }; MAX_HEADERS];
     let mut parsed = httparse::Request::new(&mut []);
     match parsed.parse_with_uninit_headers(bytes, &mut headers) {
@@ -41,7 +41,7 @@ pub fn parse(bytes: &[u8], peer: IpAddr) -> Head<'_> {
         Ok(Status::Complete(length)) => {
             let request =
                 Request::new(parsed.method.unwrap_or_default(), parsed.path.unwrap_or_default().as_bytes(), peer);
-            classify(request, parsed.headers, length, parsed.version == Some(1))
+            classify(request, parsed.headers, length, parsed.version == Some(1), country_header)
         }
         Err(Error::Token | Error::Version) if parsed.method.is_some() => with_odd_request_line(bytes, peer),
         Err(error) => refusal(error),
@@ -67,7 +67,7 @@ fn with_odd_request_line(bytes: &[u8], peer: IpAddr) -> Head<'_> {
     match httparse::parse_headers(&bytes[line_end + 1..], &mut [httparse::EMPTY_HEADER; MAX_HEADERS]) {
         Ok(Status::Partial) => Head::Partial,
         Ok(Status::Complete((length, headers))) => {
-            classify(Request::new("", b"", peer), headers, line_end + 1 + length, false)
+            classify(Request::new("", b"", peer), headers, line_end + 1 + length, false, "")
         }
         Err(error) => refusal(error),
     }
@@ -109,11 +109,17 @@ fn refusal(error: Error) -> Head<'static> {
 }
 
 #[inline]
-fn classify<'a>(mut request: Request<'a>, headers: &[Header<'a>], length: usize, is_http_11: bool) -> Head<'a> {
+fn classify<'a>(
+    mut request: Request<'a>,
+    headers: &[Header<'a>],
+    length: usize,
+    is_http_11: bool,
+    country_header: &str,
+) -> Head<'a> {
     let (mut is_plain, mut hosts, mut connections, mut closes) = (is_http_11, 0, 0, false);
     let (mut body_length, mut is_chunked) = (None, false);
     for &Header { name, value } in headers {
-        request.note_header(name, value);
+        request.note_header(name, value, country_header);
         let is = |known: &str| name.eq_ignore_ascii_case(known);
         if is("host") {
             hosts += 1;

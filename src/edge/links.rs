@@ -9,9 +9,9 @@ use http::StatusCode;
 
 use super::metrics::{self, Outcome, REDIRECT_DURATION};
 use super::reply::{Page, Reply};
-use crate::clicks::Clicks;
+use crate::clicks::{Clicks, Country, Seen};
 use crate::config::{Network, Settings};
-use crate::link::{Answer, Key, Sites, Visit, decide};
+use crate::link::{Answer, Key, Match, Sites, Visit, decide};
 use crate::resolve::{self, Resolver};
 
 pub struct Links {
@@ -19,6 +19,8 @@ pub struct Links {
     resolver: Arc<Resolver>,
     clicks: Arc<Clicks>,
     unmatched: Unmatched,
+    /// Empty if there is none.
+    country_header: String,
 }
 
 /// The settings that a reload replaces.
@@ -83,6 +85,8 @@ pub struct Request<'a> {
     pub user_agent: &'a [u8],
     /// The last lines of it, last first.
     forwarded_for: [&'a [u8]; 4],
+    referrer: &'a [u8],
+    country: &'a [u8],
     pub is_upgrade: bool,
     is_prefetch: bool,
 }
@@ -96,13 +100,19 @@ impl<'a> Request<'a> {
             peer,
             user_agent: b"",
             forwarded_for: [b""; 4],
+            referrer: b"",
+            country: b"",
             is_upgrade: false,
             is_prefetch: false,
         }
     }
 
+    pub fn path(&self) -> &'a [u8] {
+        Visit::new(true, self.host, self.path_and_query).path
+    }
+
     #[inline]
-    pub fn note_header(&mut self, name: &str, value: &'a [u8]) {
+    pub fn note_header(&mut self, name: &str, value: &'a [u8], country_header: &str) {
         let is = |known: &str| name.eq_ignore_ascii_case(known);
         if is("host") {
             self.host = value;
@@ -113,8 +123,12 @@ impl<'a> Request<'a> {
             self.forwarded_for[0] = value;
         } else if is("upgrade") {
             self.is_upgrade |= !is_routine_offer(value);
-        } else if is("sec-purpose") || is("purpose") {
+        } else if is("referer") {
+            self.referrer = value;
+        } else if is("sec-purpose") || is("purpose") || is("x-purpose") || is("x-moz") {
             self.is_prefetch = true;
+        } else if is(country_header) {
+            self.country = value;
         }
     }
 }
@@ -150,9 +164,27 @@ impl Moment {
 }
 
 impl Links {
-    pub fn new(scope: Scope, resolver: Arc<Resolver>, clicks: Arc<Clicks>, unmatched: Unmatched) -> Self {
+    pub fn new(
+        settings: &Settings,
+        sites: Arc<Sites>,
+        resolver: Arc<Resolver>,
+        clicks: Arc<Clicks>,
+        unmatched: Unmatched,
+    ) -> Self {
         metrics::register();
-        Self { scope: ArcSwap::from_pointee(scope), resolver, clicks, unmatched }
+        let country_header = settings.geoip.header.as_ref().map(|name| name.0.to_string()).unwrap_or_default();
+        Self { scope: ArcSwap::from_pointee(Scope::new(settings, sites)), resolver, clicks, unmatched, country_header }
+    }
+
+    pub(super) fn country_header(&self) -> &str {
+        &self.country_header
+    }
+
+    /// For the report of missed paths.
+    pub(super) fn note_miss(&self, request: &Request<'_>) {
+        if request.method == "GET" {
+            self.clicks.record_miss(&self.scope().sites.for_host(request.host).name, request.path());
+        }
     }
 
     pub(super) fn scope(&self) -> arc_swap::Guard<Arc<Scope>> {
@@ -171,8 +203,24 @@ impl Links {
         let (now, location) = (arrived.unix_milliseconds, &mut scratch.location);
         let outcome = match site.link_path(visit.path).filter(|_| !request.is_upgrade) {
             Some(link_path) => {
-                let answer =
-                    |found: crate::link::Match<'_>| (found.route.id, decide(site, found, &visit, now, location));
+                let answer = |found: Match<'_>| {
+                    let answer = decide(site, found, &visit, now, location);
+                    if matches!(answer, Answer::Redirect { .. }) {
+                        let seen = Seen {
+                            link_id: found.route.id,
+                            code: found.route.code,
+                            variant: None,
+                            unix_milliseconds: now,
+                            is_automatic: request.method == "HEAD" || request.is_prefetch,
+                            address: scope.visitor(request),
+                            country: Country::parse(request.country).filter(|_| scope.trusts(request.peer)),
+                            user_agent: request.user_agent,
+                            referrer: request.referrer,
+                        };
+                        self.clicks.record(&site.name, &seen);
+                    }
+                    answer
+                };
                 self.resolver.find(site, link_path, &mut scratch.key, answer).await
             }
             None => resolve::Outcome::NoLink,
@@ -180,22 +228,24 @@ impl Links {
 
         let has_site = site.has_pages() || self.unmatched == Unmatched::Host;
         let page = match outcome {
-            resolve::Outcome::Found((link_id, Answer::Redirect { status, max_age })) => {
-                self.clicks.record(&site.name, link_id, now, request.method != "HEAD" && !request.is_prefetch);
+            resolve::Outcome::Found(Answer::Redirect { status, max_age }) => {
                 Outcome::Redirect.count();
                 REDIRECT_DURATION.observe(arrived.instant.elapsed());
                 let status = StatusCode::from_u16(status.into()).unwrap_or(StatusCode::FOUND);
                 return Verdict::Reply(Reply::Redirect { status, max_age });
             }
-            resolve::Outcome::Found((_, Answer::Fallback)) => {
+            resolve::Outcome::Found(Answer::Fallback) => {
                 Outcome::Gone.count();
                 return Verdict::Reply(Reply::Redirect { status: StatusCode::FOUND, max_age: 0 });
             }
-            resolve::Outcome::Found((_, Answer::Gone)) => Page::Gone,
+            resolve::Outcome::Found(Answer::Gone) => Page::Gone,
             resolve::Outcome::CannotSay if has_site => return Verdict::SiteOrUnavailable,
             resolve::Outcome::CannotSay => Page::Unavailable,
             _ if has_site => return Verdict::Site,
-            _ => Page::NotFound,
+            _ => {
+                self.note_miss(request);
+                Page::NotFound
+            }
         };
         page.outcome().count();
         Verdict::Reply(Reply::Page(page))

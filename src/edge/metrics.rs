@@ -21,8 +21,17 @@ static REQUESTS: LazyLock<Counters<7>> = LazyLock::new(|| {
     Counters::new("waypost_requests_total", "Visitors' requests, by outcome.", ["outcome"], outcomes.map(|name| [name]))
 });
 
-pub static REDIRECT_DURATION: LazyLock<Durations> =
-    LazyLock::new(|| Durations::new("waypost_redirect_duration_seconds", "From a parsed request to its redirect."));
+pub static REDIRECT_DURATION: LazyLock<Durations> = LazyLock::new(|| {
+    Durations::new("waypost_redirect_duration_seconds", "From a parsed request to its redirect.", -6..=-1)
+});
+
+pub static UPSTREAM_DURATION: LazyLock<Durations> = LazyLock::new(|| {
+    Durations::new(
+        "waypost_upstream_duration_seconds",
+        "From a parsed request to the head of the site's answer.",
+        -4..=1,
+    )
+});
 
 impl Outcome {
     #[inline]
@@ -34,4 +43,5 @@ impl Outcome {
 pub fn register() {
     LazyLock::force(&REQUESTS);
     LazyLock::force(&REDIRECT_DURATION);
+    LazyLock::force(&UPSTREAM_DURATION);
 }

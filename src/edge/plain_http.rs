@@ -31,7 +31,7 @@ impl PlainHttp {
 
     /// `true` if the request has been answered.
     pub(super) async fn answer(&self, scope: &Scope, session: &mut Session) -> pingora::Result<bool> {
-        let request = filters::read(session);
+        let request = filters::read(session, "");
         let is_challenge = request.path_and_query.starts_with(CHALLENGE_PATH);
         if let Some(acme) = self.acme.as_ref().filter(|_| is_challenge)
             && let Some(proof) = acme.challenge(request.path_and_query).await

@@ -19,6 +19,7 @@ use smallvec::SmallVec;
 use url::Position;
 
 use super::links::{Moment, Verdict, is_routine_offer};
+use super::metrics::UPSTREAM_DURATION;
 use super::reply::{DISCARD_BODY_TIMEOUT, Page, Reply};
 use super::upstreams::{Endpoint, Pool, prepare_for_tunnel};
 use super::{AccessLog, Links, Outcome, PlainHttp, Upstreams, filters, forwarded};
@@ -199,7 +200,10 @@ impl ProxyHttp for SiteProxy {
         if version != Version::HTTP_2 || exchange.pool.as_ref().is_none_or(|pool| !pool.settings.http2) {
             response.remove_header(&header::TRAILER);
         }
-        Links::response_filter(session, response)
+        if !response.status.is_informational() {
+            UPSTREAM_DURATION.observe(exchange.arrived.instant.elapsed());
+        }
+        self.links.response_filter(session, response)
     }
 
     async fn fail_to_proxy(&self, session: &mut Session, error: &Error, exchange: &mut Exchange) -> FailToProxy {
@@ -246,7 +250,7 @@ impl ProxyHttp for SiteProxy {
         }
         if let Some(log) = &self.access_log {
             let (request, status) =
-                (filters::read(session), session.response_written().map_or(0, |head| head.status.as_u16()));
+                (filters::read(session, ""), session.response_written().map_or(0, |head| head.status.as_u16()));
             log.note(
                 &request,
                 self.links.scope().visitor(&request),

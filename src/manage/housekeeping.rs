@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use tokio::time::sleep;
 
-use super::{Manager, ago};
+use super::{Manager, ago, webhooks};
 use crate::config::RetentionSettings;
 use crate::link::{Link, Options, Target};
 use crate::store::{Ledger, Outage, Result, Store, Stored, Write};
@@ -21,8 +21,7 @@ const PAUSE: Duration = Duration::from_millis(20);
 enum Chore {
     ExpiredLinks(Duration),
     History(Duration),
-    LinkHours(Duration),
-    SiteHours(Duration),
+    Tallies(Duration),
     Receipts(Duration),
     ClickWriters,
     LapsedSecrets,
@@ -36,9 +35,8 @@ impl Chore {
                 let expired = store.expired_before(ago(kept)).await?;
                 Ok(!expired.is_empty() && store.write(Purge(expired)).await.map(|()| true)?)
             }
-            Self::History(kept) => store.prune_history(ago(kept)).await,
-            Self::LinkHours(kept) => store.prune_link_hours(ago(kept)).await,
-            Self::SiteHours(kept) => store.prune_site_hours(ago(kept)).await,
+            Self::History(kept) => store.prune_history(ago(kept), webhooks::least_progress(store).await?).await,
+            Self::Tallies(kept) => store.prune_tallies(ago(kept)).await,
             Self::Receipts(kept) => store.prune_receipts(ago(kept)).await,
             Self::LapsedSecrets => store.prune_secrets().await,
             Self::ClickWriters => store.prune_click_writers().await,
@@ -64,8 +62,7 @@ async fn sweep(store: &Store, retention: &RetentionSettings) -> Result<()> {
     let optional = [
         retention.expired_links.map(Chore::ExpiredLinks),
         retention.history.map(Chore::History),
-        retention.statistics.map(Chore::LinkHours),
-        retention.statistics.map(Chore::SiteHours),
+        retention.statistics.map(Chore::Tallies),
     ];
     let mut chores: Vec<Chore> = optional
         .into_iter()

@@ -1,4 +1,4 @@
-//! Reading links and their counts.
+//! Reading links.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use url::Url;
 use super::fields::one_line;
 use super::{Actor, Kind, LinkView, Manager, Refusal, Result, Sort};
 use crate::link::{Key, Route, Visit, candidates, leaves_to_site};
-use crate::store::{Counts, Cursor, Filter};
+use crate::store::{Cursor, Filter};
 
 const DEFAULT_PAGE: usize = 50;
 const MAX_PAGE: usize = 1000;
@@ -53,20 +53,6 @@ pub struct Page {
     pub next_cursor: Option<String>,
 }
 
-#[derive(Serialize, utoipa::ToSchema)]
-pub struct Totals {
-    /// People.
-    pub clicks: u64,
-    /// HEAD requests and prefetches.
-    pub bots: u64,
-}
-
-impl From<Counts> for Totals {
-    fn from(counts: Counts) -> Self {
-        Self { clicks: counts.people, bots: counts.bots }
-    }
-}
-
 impl Manager {
     pub async fn show(&self, actor: &Actor, site: Option<&str>, code: &str) -> Result<LinkView> {
         let policy = self.policy.load_full();
@@ -106,7 +92,7 @@ impl Manager {
             tag: Some(tag.as_str()).filter(|tag| !tag.is_empty()),
             terms: &terms,
         };
-        let (links, next) = self.store.list(&filter, sort, after, limit).await?;
+        let (links, next) = self.heavy_read(async { Ok(self.store.list(&filter, sort, after, limit).await?) }).await?;
         let counts = self.store.link_counts(&links.iter().map(|stored| stored.link.id).collect::<Vec<_>>()).await?;
         let items = links.into_iter().map(|stored| (counts[&stored.link.id].people, stored));
         Ok(Page {
@@ -138,16 +124,6 @@ impl Manager {
         let stored = stored.ok_or_else(|| Refusal::new(Kind::NotFound, "no link matches this URL"))?;
         actor.require_sight(&stored.link)?;
         self.view(site, stored).await
-    }
-
-    /// All clicks of one link, or of a whole site, deleted links included.
-    pub async fn totals(&self, actor: &Actor, site: Option<&str>, code: Option<&str>) -> Result<Totals> {
-        let policy = self.policy.load_full();
-        let site = policy.site(site)?;
-        let Some(code) = code else { return Ok(self.store.site_counts(&site.name).await?.into()) };
-        let link = self.existing(site, code).await?.link;
-        actor.require_sight(&link)?;
-        Ok(self.store.link_counts(&[link.id]).await?[&link.id].into())
     }
 }
 

@@ -79,6 +79,15 @@ impl Redis {
         });
     }
 
+    /// Adds entries to a stream, which Redis trims to about `max_length`. `false` if they may not have arrived.
+    pub async fn append(&self, key: &str, max_length: u64, entries: &[Vec<(&str, impl AsRef<str>)>]) -> bool {
+        let deadline = Instant::now() + self.timeout.max(PUT_PATIENCE);
+        let Some(circuit) = self.breaker.circuit(deadline).await else { return false };
+        circuit
+            .judge(timeout_at(deadline, circuit.connection.append(key, max_length, entries, self.ttl)).await)
+            .unwrap_or(false)
+    }
+
     /// Tries reading and writing on a connection of its own, and names what is wrong.
     pub async fn check(&self) -> Result<(), String> {
         self.dialer.connect().await.map(drop)

@@ -60,7 +60,7 @@ pub async fn check(settings: Result<Settings, ConfigError>, checks_links: bool, 
 }
 
 async fn connection_faults(settings: &Settings) -> Result<Vec<String>, ConfigError> {
-    let Prepared { sites, pools, certificates, admin_certificates } = Prepared::new(settings).await?;
+    let Prepared { sites, pools, certificates, admin_certificates, .. } = Prepared::new(settings).await?;
     let mut faults = [certificates.out_of_date("tls"), admin_certificates.out_of_date("admin")].concat();
     let mut note =
         |key: &str, result: Result<(), String>| faults.extend(result.err().map(|cause| format!("{key}: {cause}")));

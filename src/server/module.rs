@@ -10,9 +10,10 @@ use pingora::server::ShutdownWatch;
 use pingora::services::background::{BackgroundService, GenBackgroundService, background_service};
 use pingora_proxy::Session;
 
-use crate::clicks::{self, Clicks, Saver};
+use super::click_stream::ClickStream;
+use crate::clicks::{self, Clicks, Geoip, Saver};
 use crate::config::{ConfigError, Settings};
-use crate::edge::{Links, Outcome, Scope, Unmatched};
+use crate::edge::{Links, Outcome, Unmatched};
 use crate::link::Sites;
 use crate::resolve::Resolver;
 use crate::store::{Store, StoreError};
@@ -26,7 +27,7 @@ pub struct ShortLinks {
     pub(super) links: Arc<Links>,
     pub(super) resolver: Arc<Resolver>,
     pub(super) store: Store,
-    clicks: Arc<Clicks>,
+    pub(super) clicks: Arc<Clicks>,
     fold_every: Duration,
 }
 
@@ -54,7 +55,9 @@ impl ShortLinks {
         };
         let looked = std::thread::scope(|scope| scope.spawn(look).join())
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        let built = looked.and_then(|()| Ok(Self::build(settings, Arc::new(settings.sites()), Unmatched::Host)?));
+        let built = looked.and_then(|()| {
+            Ok(Self::build(settings, Arc::new(settings.sites()), Geoip::configured(settings)?, Unmatched::Host)?)
+        });
         built.map_err(|error| StartError(format!("{error:#}")))
     }
 
@@ -67,10 +70,10 @@ impl ShortLinks {
         Ok(is_answered)
     }
 
-    /// Optional, for your `response_filter`: turns the site's 404 into a 503 where the path may be a
-    /// link that could not be looked up.
+    /// Optional, for your `response_filter`: notes the site's 404s for the report of missed paths, and
+    /// turns one into a 503 where the path may be a link that could not be looked up.
     pub fn response_filter(&self, session: &Session, response: &mut ResponseHeader) -> pingora::Result<()> {
-        Links::response_filter(session, response)
+        self.links.response_filter(session, response)
     }
 
     /// Follows changes of links and saves clicks. Add it to your server, once.
@@ -78,10 +81,18 @@ impl ShortLinks {
         background_service("waypost", Background(self.clone()))
     }
 
-    pub(super) fn build(settings: &Settings, sites: Arc<Sites>, unmatched: Unmatched) -> Result<Self, ConfigError> {
+    pub(super) fn build(
+        settings: &Settings,
+        sites: Arc<Sites>,
+        geoip: Option<Geoip>,
+        unmatched: Unmatched,
+    ) -> Result<Self, ConfigError> {
         let store = super::store(settings)?;
-        let (resolver, clicks) = (Resolver::new(settings, store.clone())?, Arc::new(Clicks::default()));
-        let links = Arc::new(Links::new(Scope::new(settings, sites), resolver.clone(), clicks.clone(), unmatched));
+        let resolver = Resolver::new(settings, store.clone())?;
+        let clicks =
+            Arc::new(Clicks::new(ClickStream::configured(settings)?.map(|stream| Box::new(stream) as _), geoip));
+        store.report_health();
+        let links = Arc::new(Links::new(settings, sites, resolver.clone(), clicks.clone(), unmatched));
         Ok(Self { links, resolver, store, clicks, fold_every: settings.clicks.fold_every })
     }
 

@@ -9,12 +9,12 @@ use async_trait::async_trait;
 
 use super::UPSTREAM_FLAG;
 use super::module::{ShortLinks, keep_running, open_unless_down};
-use crate::clicks::Saver;
+use crate::clicks::{Geoip, Saver};
 use crate::config::{BaseUrl, ConfigError, Settings};
 use crate::edge::tls::{Acme, CertificateStorage, Certificates, Loaded};
 use crate::edge::{AccessLog, FrontDoor, PlainHttp, Pools, Scope, SiteProxy, Unmatched, Upstreams};
 use crate::link::Sites;
-use crate::manage::Manager;
+use crate::manage::{Manager, Webhook};
 use crate::store::Store;
 
 pub const ADMIN_KEY_VARIABLE: &str = "WAYPOST_ADMIN_KEY";
@@ -26,17 +26,25 @@ pub struct Prepared {
     pub pools: Pools,
     pub certificates: Loaded,
     pub admin_certificates: Loaded,
+    pub geoip: Option<Geoip>,
 }
 
 impl Prepared {
     pub async fn new(settings: &Settings) -> Result<Self, ConfigError> {
         let sites = Arc::new(settings.sites());
         let certificates = Loaded::read("tls", settings.tls.as_ref().map_or(&[], |tls| &tls.certificates));
-        match (Pools::new(settings, &sites).await, certificates, Loaded::read("admin", &settings.admin.certificates)) {
-            (Ok(pools), Ok(certificates), Ok(admin_certificates)) => {
-                Ok(Self { sites, pools, certificates, admin_certificates })
+        match (
+            Pools::new(settings, &sites).await,
+            certificates,
+            Loaded::read("admin", &settings.admin.certificates),
+            Geoip::configured(settings),
+        ) {
+            (Ok(pools), Ok(certificates), Ok(admin_certificates), Ok(geoip)) => {
+                Ok(Self { sites, pools, certificates, admin_certificates, geoip })
             }
-            (pools, edge, admin) => Err([pools.err(), edge.err(), admin.err()].into_iter().flatten().collect()),
+            (pools, edge, admin, geoip) => {
+                Err([pools.err(), edge.err(), admin.err(), geoip.err()].into_iter().flatten().collect())
+            }
         }
     }
 }
@@ -53,12 +61,13 @@ pub struct Node {
     module: ShortLinks,
     upstreams: Arc<Upstreams>,
     acme: Option<Arc<Acme>>,
+    webhooks: Vec<Webhook>,
 }
 
 impl Node {
     pub async fn new(settings: Settings, upstream_flag: &[BaseUrl]) -> anyhow::Result<Self> {
-        let Prepared { sites, pools, certificates, admin_certificates } = Prepared::new(&settings).await?;
-        let module = ShortLinks::build(&settings, sites.clone(), Unmatched::Waypost)?;
+        let Prepared { sites, pools, certificates, admin_certificates, geoip } = Prepared::new(&settings).await?;
+        let module = ShortLinks::build(&settings, sites.clone(), geoip, Unmatched::Waypost)?;
         let (upstreams, certificates) = (Upstreams::new(pools), Certificates::new("tls", certificates));
         let store = module.store.clone();
         let manager =
@@ -86,9 +95,28 @@ impl Node {
         if let Some(acme) = acme.as_ref().filter(|_| has_store) {
             acme.load().await?;
         }
+        let mut webhooks = Vec::new();
+        for (position, hook) in settings.webhooks.iter().enumerate() {
+            let webhook = webhooks.push_mut(Webhook::new(manager.clone(), position, hook.clone())?);
+            // A new one begins at the present, which must be before this node takes a write.
+            if has_store {
+                webhook.progress().await?;
+            }
+        }
         let first_key = admin_key(&manager, has_store).await?;
         let admin_certificates = Certificates::new("admin", admin_certificates);
-        Ok(Self { settings, manager, certificates, admin_certificates, access_log, first_key, module, upstreams, acme })
+        Ok(Self {
+            settings,
+            manager,
+            certificates,
+            admin_certificates,
+            access_log,
+            first_key,
+            module,
+            upstreams,
+            acme,
+            webhooks,
+        })
     }
 
     pub fn front_door(&self) -> Arc<FrontDoor> {
@@ -104,6 +132,7 @@ impl Node {
 
     /// The jobs run as long as the runtime. The saver of clicks is the caller's to run.
     pub fn start_jobs(&self) -> Saver {
+        crate::metrics::report_build();
         keep_running("resolving upstreams", &self.upstreams, Upstreams::keep_resolving);
         keep_running("checking upstreams", &self.upstreams, Upstreams::keep_checking);
         for certificates in [&self.certificates, &self.admin_certificates] {
@@ -112,6 +141,9 @@ impl Node {
         if let Some(acme) = &self.acme {
             keep_running("renewing certificates", acme, Acme::keep_current);
         }
+        self.webhooks
+            .iter()
+            .for_each(|webhook| keep_running("delivering to a webhook", webhook, Webhook::keep_delivering));
         let keeper = (self.manager.clone(), self.settings.retention.clone());
         keep_running("housekeeping", &keeper, |(manager, retention)| manager.keep_house(retention));
         self.module.start_jobs()
@@ -119,8 +151,9 @@ impl Node {
 
     /// Changes nothing unless all of it is sound.
     pub async fn reload(&self, settings: Settings) -> Result<(), ConfigError> {
-        let Prepared { sites, pools, certificates, admin_certificates } = Prepared::new(&settings).await?;
+        let Prepared { sites, pools, certificates, admin_certificates, geoip } = Prepared::new(&settings).await?;
         self.upstreams.replace(pools);
+        self.module.clicks.geoip.store(geoip.map(Arc::new));
         self.module.links.set_scope(Scope::new(&settings, sites.clone()));
         self.manager.reload(&settings, sites);
         // A listener that speaks TLS cannot be left without a certificate.
@@ -167,6 +200,6 @@ impl CertificateStorage for Store {
     }
 
     async fn claim(&self, name: &str, lasts: Duration) -> anyhow::Result<bool> {
-        Ok(self.claim_secret(name, "", lasts).await?)
+        Ok(self.claim_secret(name, &rand::random::<u64>().to_string(), lasts).await?)
     }
 }

@@ -1,52 +1,55 @@
 //! Clicks are appended to a log, and folded into rows for each link later: updating a row for each
 //! link every second would cost more than the redirects themselves.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+mod batch;
+mod log;
+mod rows;
 
-use foldhash::HashMap;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+use tokio::task::block_in_place;
 
-use super::database::{Insert, Lane, Purpose, Row, Rows, Value, each, sql};
-use super::tally::{LogRow, PARTS, part_of};
-use super::{Counts, Result, Store, StoreError, Tally, now, time};
+pub use batch::ClickBatch;
+pub use log::{Click, Label, Labels};
+pub use rows::{PARTS, SITES_PART, Subject, day_period};
+
+use super::database::{Insert, Lane, Purpose, Rows, Statement, Transaction, each, only_row, sql};
+use super::tally::{Counts, Slot, Tally};
+use super::{Result, Store, now, time};
 use crate::link::LinkId;
+use rows::{Additions, part_of};
 
-/// What one transaction saves. It does not change between attempts.
-pub struct ClickBatch {
-    log: Vec<LogRow>,
-    /// In order, so that nodes lock these rows in the same order.
-    sites: BTreeMap<(Arc<str>, i64), Tally>,
+const SUBJECTS_PER_READ: usize = 500;
+
+fn lock(part: i64) -> Statement {
+    sql!("UPDATE waypost_click_parts SET folded_at = $2 WHERE part = $1", part, now().as_microsecond())
 }
 
-impl ClickBatch {
-    /// Takes tallies by site, then by link and hour.
-    pub fn new(tallies: impl IntoIterator<Item = (Arc<str>, HashMap<(LinkId, i64), Tally>)>) -> Self {
-        let mut sites = BTreeMap::new();
-        let mut parts = vec![Vec::new(); PARTS as usize];
-        for (site, links) in tallies {
-            let mut hours = BTreeMap::<i64, Tally>::new();
-            for ((link_id, hour), tally) in links {
-                hours.entry(hour).or_default().merge(&tally);
-                parts[part_of(link_id) as usize].push(((link_id, hour), tally));
-            }
-            sites.extend(hours.into_iter().map(|(hour, tally)| ((site.clone(), hour), tally)));
-        }
-        let pack = |mut entries: Vec<((LinkId, i64), Tally)>| {
-            entries.sort_unstable_by_key(|(place, _)| *place);
-            let mut row = LogRow::default();
-            entries.iter().for_each(|((link_id, hour), tally)| row.push(*link_id, *hour, tally));
-            row
-        };
-        Self { log: parts.into_iter().map(pack).collect(), sites }
-    }
+fn select_log(parts: Vec<i64>) -> Statement {
+    sql!("SELECT entries FROM waypost_click_log WHERE part = ANY($1)", parts)
+}
 
-    pub fn clicks(&self) -> u64 {
-        self.sites.values().map(|tally| tally.counts.all()).sum()
-    }
+fn parts_of(link_ids: impl Iterator<Item = LinkId>) -> Vec<i64> {
+    Vec::from_iter(link_ids.map(part_of).collect::<BTreeSet<_>>())
+}
+
+fn blobs(rows: Rows) -> Result<Vec<Vec<u8>>> {
+    rows.into_iter().map(|mut row| row.blob()).collect()
 }
 
 impl Store {
+    /// The secret with which every node of this store hashes visitors.
+    pub async fn visitor_key(&self) -> Result<[u8; 16]> {
+        let secret =
+            only_row(self.query(Lane::General, sql!("SELECT code_secret FROM waypost_head")).await?)?.blob()?;
+        let digest = Sha256::new().chain_update(b"visitors").chain_update(secret).finalize();
+        Ok(std::array::from_fn(|index| digest[index]))
+    }
+
     /// Saves a writer's batch, unless that number, or a later one, is saved already.
     pub async fn save_clicks(&self, writer: i64, number: i64, batch: &ClickBatch) -> Result<()> {
         let claim = sql!(
@@ -57,43 +60,18 @@ impl Store {
             number,
             now().as_microsecond(),
         );
-        let mut lock_hours = Insert::new("waypost_site_hours AS h", "site, hour, tally");
-        for (site, hour) in batch.sites.keys() {
-            lock_hours.push([(**site).into(), (*hour).into(), Tally::default().pack().into()]);
+        let mut log = Insert::new("waypost_click_log", "part, writer, batch, entries");
+        for (part, row) in (0..PARTS).zip(&batch.log).filter(|(_, row)| !row.is_empty()) {
+            log.push([part.into(), writer.into(), number.into(), row.clone().into()]);
         }
-        let lock_hours =
-            lock_hours.statement("ON CONFLICT (site, hour) DO UPDATE SET tally = h.tally RETURNING site, hour, tally");
-        let Some(lock_hours) = lock_hours else { return Ok(()) };
-
         let mut transaction = self.begin(Purpose::Write).await?;
-        let [claimed, saved_hours] = each(transaction.run(vec![claim, lock_hours]).await?)?;
-        if claimed.is_empty() {
+        if transaction.query(claim).await?.is_empty() {
             return transaction.commit(Vec::new()).await;
         }
-
-        let mut hours = Insert::new("waypost_site_hours", "site, hour, tally");
-        let mut site_counts = BTreeMap::<String, Counts>::new();
-        for mut row in saved_hours {
-            let (site, hour, mut tally) = (row.text()?, row.int()?, Tally::unpack(&row.blob()?)?);
-            let added = &batch.sites[&(site.as_str().into(), hour)];
-            tally.merge(added);
-            hours.push([site.as_str().into(), hour.into(), tally.pack().into()]);
-            site_counts.entry(site).or_default().add(added.counts);
-        }
-        let mut totals = Insert::new("waypost_site_totals AS t", "site, people, bots");
-        for (site, counts) in site_counts {
-            totals.push([site.into()].into_iter().chain(count_values(counts)));
-        }
-        let mut log = Insert::new("waypost_click_log", "part, writer, batch, entries");
-        for (part, row) in (0..PARTS).zip(&batch.log).filter(|(_, row)| !row.packed.is_empty()) {
-            log.push([part.into(), writer.into(), number.into(), row.packed.clone().into()]);
-        }
-        let statements = [
-            hours.statement("ON CONFLICT (site, hour) DO UPDATE SET tally = excluded.tally"),
-            totals.statement(&add_counts("site")),
-            log.statement(""),
-        ];
-        transaction.commit(statements.into_iter().flatten().collect()).await
+        // The lock comes last, because every node needs it every second.
+        transaction.run(log.statement("").into_iter().chain([lock(SITES_PART)]).collect()).await?;
+        let statements = rows::merge(&mut *transaction, batch.sites.clone()).await?;
+        transaction.commit(statements).await
     }
 
     /// The parts of the log that hold clicks, and when each was last folded, longest ago first.
@@ -106,45 +84,15 @@ impl Store {
         rows.into_iter().map(|mut row| Ok((row.int()?, time(row.int()?)?))).collect()
     }
 
-    /// Moves one part of the log into the links' hours and totals.
+    /// Moves one part of the log into the links' tallies and totals.
     pub async fn fold_clicks(&self, part: i64) -> Result<()> {
         let mut transaction = self.begin(Purpose::Write).await?;
-        let lock = sql!("UPDATE waypost_click_parts SET folded_at = $2 WHERE part = $1", part, now().as_microsecond());
         let drain = sql!("DELETE FROM waypost_click_log WHERE part = $1 RETURNING entries", part);
-        let [_, log] = each(transaction.run(vec![lock, drain]).await?)?;
-        let mut tallies = HashMap::<(LinkId, i64), Tally>::default();
-        read_log(log, |link_id, hour, tally| tallies.entry((link_id, hour)).or_default().merge(&tally))?;
-        let mut tallies: Vec<_> = tallies.into_iter().collect();
-        tallies.sort_unstable_by_key(|(place, _)| *place);
-
-        let mut totals = Insert::new("waypost_link_totals AS t", "part, link_id, people, bots");
-        let mut link_ids = Vec::new();
-        for of_link in tallies.chunk_by(|(a, _), (b, _)| a.0 == b.0) {
-            let (link_id, mut counts) = (of_link[0].0.0, Counts::default());
-            of_link.iter().for_each(|(_, tally)| counts.add(tally.counts));
-            totals.push([part.into(), link_id.into()].into_iter().chain(count_values(counts)));
-            link_ids.push(link_id);
-        }
-        let earlier = sql!(
-            "SELECT link_id, hour, tally FROM waypost_link_hours WHERE part = $1 AND link_id = ANY($2) AND hour >= $3",
-            part,
-            link_ids,
-            tallies.iter().map(|((_, hour), _)| *hour).min().unwrap_or_default(),
-        );
-        for mut row in transaction.query(earlier).await? {
-            if let Ok(index) = tallies.binary_search_by_key(&(row.int()?, row.int()?), |(place, _)| *place) {
-                tallies[index].1.merge(&Tally::unpack(&row.blob()?)?);
-            }
-        }
-        let mut hours = Insert::new("waypost_link_hours", "part, link_id, hour, tally");
-        for ((link_id, hour), tally) in tallies {
-            hours.push([part.into(), link_id.into(), hour.into(), tally.pack().into()]);
-        }
-        let statements = [
-            hours.statement("ON CONFLICT (part, link_id, hour) DO UPDATE SET tally = excluded.tally"),
-            totals.statement(&add_counts("part, link_id")),
-        ];
-        transaction.commit(statements.into_iter().flatten().collect()).await
+        let [_, log] = each(transaction.run(vec![lock(part), drain]).await?)?;
+        let mut additions = Additions::new();
+        log::sum(&blobs(log)?, |_| true, |link_id, tally| rows::add(&mut additions, Subject::link(link_id), tally))?;
+        let statements = rows::merge(&mut *transaction, additions).await?;
+        transaction.commit(statements).await
     }
 
     /// All saved clicks of these links, folded or not.
@@ -153,51 +101,59 @@ impl Store {
         if counts.is_empty() {
             return Ok(counts);
         }
-        let parts: Vec<i64> = link_ids.iter().map(|&id| part_of(id)).collect::<BTreeSet<_>>().into_iter().collect();
-        let totals = format!(
-            "SELECT t.link_id, t.people, t.bots FROM waypost_links l CROSS JOIN waypost_link_totals t
-             WHERE l.id = ANY($1) AND t.part = l.id % {PARTS} AND t.link_id = l.id"
-        );
-        let statements = vec![
-            sql!(totals, link_ids.to_vec()),
-            sql!("SELECT entries FROM waypost_click_log WHERE part = ANY($1)", parts),
-        ];
+        let subjects: Vec<i64> = link_ids.iter().map(|&id| Subject::link(id).0).collect();
+        let totals = sql!("SELECT subject, people, bots FROM waypost_totals WHERE subject = ANY($1)", subjects);
+        let statements = vec![totals, select_log(parts_of(link_ids.iter().copied()))];
         let [totals, log] = each(self.database().await?.read(Lane::General, statements).await?)?;
         for mut row in totals {
-            counts.insert(row.int()?, read_counts(&mut row)?);
+            let link_id = Subject(row.int()?).link_id().unwrap_or_default();
+            counts.insert(link_id, Counts { people: row.int()?.cast_unsigned(), bots: row.int()?.cast_unsigned() });
         }
-        // A busy log is tens of megabytes.
-        let add_log = move || {
-            read_log(log, |link_id, _, tally| {
-                if let Some(counts) = counts.get_mut(&link_id) {
-                    counts.add(tally.counts);
+        let mut add = |clicks: &mut dyn Iterator<Item = Click>| {
+            for click in clicks {
+                if let Some(counts) = counts.get_mut(&click.link_id) {
+                    *if click.visitor == 0 { &mut counts.bots } else { &mut counts.people } += 1;
                 }
-            })?;
-            Ok(counts)
+            }
         };
-        tokio::task::spawn_blocking(add_log).await.map_err(|error| StoreError::Failed(error.to_string()))?
+        // A busy log is tens of megabytes.
+        if !log.is_empty() {
+            block_in_place(|| blobs(log)?.iter().try_for_each(|row| log::read(row, |_, clicks| add(clicks))))?;
+        }
+        Ok(counts)
     }
 
-    pub async fn site_counts(&self, site: &str) -> Result<Counts> {
-        let rows = self
-            .query(Lane::General, sql!("SELECT people, bots FROM waypost_site_totals WHERE site = $1", site))
-            .await?;
-        rows.into_iter().next().map_or(Ok(Counts::default()), |mut row| read_counts(&mut row))
+    /// Reads that agree with each other, whatever is saved or folded meanwhile.
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        self.begin(Purpose::Snapshot).await.map(Snapshot)
     }
 }
 
-fn read_log(rows: Rows, mut take: impl FnMut(LinkId, i64, Tally)) -> Result<()> {
-    rows.into_iter().try_for_each(|mut row| LogRow::read(&row.blob()?, &mut take))
-}
+pub struct Snapshot(pub(super) Box<dyn Transaction>);
 
-fn count_values(counts: Counts) -> [Value; 2] {
-    [counts.people, counts.bots].map(|count| Value::Int(count.cast_signed()))
-}
+impl Snapshot {
+    /// Hands over tallies that together hold all saved clicks of the subjects in a range.
+    pub async fn tallies(
+        &mut self,
+        subjects: &[Subject],
+        range: &Range<Slot>,
+        mut take: impl FnMut(Subject, &Tally) + Send,
+    ) -> Result<()> {
+        for some in subjects.chunks(SUBJECTS_PER_READ) {
+            rows::read(&mut *self.0, some.iter().map(|subject| subject.0).collect(), range, &mut take).await?;
+        }
+        let link_ids: HashSet<LinkId> = subjects.iter().filter_map(|subject| subject.link_id()).collect();
+        let is_wanted = |click: &Click| link_ids.contains(&click.link_id) && range.contains(&click.slot);
+        for parts in parts_of(link_ids.iter().copied()).chunks(16) {
+            let log = blobs(self.0.query(select_log(parts.to_vec())).await?)?;
+            if !log.is_empty() {
+                block_in_place(|| log::sum(&log, is_wanted, |link_id, tally| take(Subject::link(link_id), &tally)))?;
+            }
+        }
+        Ok(())
+    }
 
-fn read_counts(row: &mut Row) -> Result<Counts> {
-    Ok(Counts { people: row.int()?.cast_unsigned(), bots: row.int()?.cast_unsigned() })
-}
-
-fn add_counts(key: &str) -> String {
-    format!("ON CONFLICT ({key}) DO UPDATE SET people = t.people + excluded.people, bots = t.bots + excluded.bots")
+    pub async fn end(self) -> Result<()> {
+        self.0.commit(Vec::new()).await
+    }
 }

@@ -10,7 +10,7 @@ const ROWS_PER_PAGE: usize = 2000;
 
 /// Each table, its columns, and how many of the first are its primary key. The saved survey is
 /// left behind: a node makes another.
-const TABLES: [(&str, &str, usize); 15] = [
+const TABLES: [(&str, &str, usize); 13] = [
     ("waypost_meta", "name, value", 1),
     ("waypost_head", "store_id, stamp, last_link_id, links, code_counter, code_secret", 1),
     ("waypost_links", ALL_COLUMNS, 1),
@@ -22,10 +22,8 @@ const TABLES: [(&str, &str, usize); 15] = [
     ("waypost_click_writers", "writer, batch, saved_at", 1),
     ("waypost_click_log", "part, writer, batch, entries", 3),
     ("waypost_click_parts", "part, folded_at", 1),
-    ("waypost_link_hours", "part, link_id, hour, tally", 3),
-    ("waypost_link_totals", "part, link_id, people, bots", 2),
-    ("waypost_site_hours", "site, hour, tally", 2),
-    ("waypost_site_totals", "site, people, bots", 1),
+    ("waypost_tallies", "subject, period, tally", 2),
+    ("waypost_totals", "subject, people, bots", 1),
 ];
 
 impl Store {

@@ -19,6 +19,9 @@ pub trait Database: Send + Sync {
     /// Starts a transaction on the primary. Dropping it rolls it back.
     async fn begin(&self, purpose: Purpose) -> Result<Box<dyn Transaction>>;
 
+    /// Of [`Lane::General`]'s connections: how many are in use, and how many there may be.
+    fn connections(&self) -> (u32, u32);
+
     /// How many replicas [`Lane::Replica`] can name.
     fn replicas(&self) -> usize {
         0

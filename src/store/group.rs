@@ -1,17 +1,24 @@
 //! Group commit: writes that arrive while one transaction runs share the next, and its sync.
 
 use std::collections::VecDeque;
+use std::sync::LazyLock;
+use std::time::Instant;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::{Ledger, Result, Store, StoreError};
+use crate::metrics::Durations;
 
 /// Bounds how long one transaction keeps other writers waiting.
 pub const MAX_ROWS_PER_COMMIT: usize = 1000;
 
 const MAX_WAITING_WRITES: usize = 10_000;
+
+pub static COMMIT_DURATION: LazyLock<Durations> = LazyLock::new(|| {
+    Durations::new("waypost_store_commit_duration_seconds", "Of one transaction of link changes.", -4..=0)
+});
 
 /// A change of links. It sees the writes before it, and no other writer runs meanwhile.
 #[async_trait]
@@ -93,7 +100,9 @@ impl Store {
             let store = self.clone();
             // In a task of its own, a panic fails one group and not the queue.
             let commit = tokio::spawn(async move {
+                let began = Instant::now();
                 let outcome = store.commit_group(&mut group).await;
+                COMMIT_DURATION.observe(began.elapsed());
                 group.into_iter().for_each(|job| job.finish(outcome.clone()));
             });
             commit.await.ok();

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::clicks::day_period;
 use super::database::{Lane, Purpose, only_row, sql};
 use super::links::COLUMNS;
 use super::migrate::set_meta;
-use super::tally::part_of;
-use super::{Result, Store, Stored, microseconds, now};
+use super::tally::{SLOTS_PER_DAY, slot_of};
+use super::{Result, Stamp, Store, Stored, microseconds, now};
 
 const ROWS_PER_BATCH: i64 = 1000;
 
@@ -37,13 +38,13 @@ impl Store {
     }
 
     /// Removes from the old end only, so that a node that finds its position has missed nothing.
-    pub async fn prune_history(&self, before: Timestamp) -> Result<bool> {
+    pub async fn prune_history(&self, before: Timestamp, needed_from: Option<Stamp>) -> Result<bool> {
         let oldest = sql!("SELECT stamp, changed_at FROM waypost_history ORDER BY stamp LIMIT $1", ROWS_PER_BATCH);
         // A row goes only once its successor is old too: until then, nodes may stand on it.
         let (mut first_kept, mut old_rows) = (0, 0);
         for mut row in self.query(Lane::General, oldest).await? {
             let stamp = row.int()?;
-            if row.int()? >= before.as_microsecond() {
+            if row.int()? >= before.as_microsecond() || needed_from.is_some_and(|needed| stamp > needed.0) {
                 break;
             }
             (first_kept, old_rows) = (stamp, old_rows + 1);
@@ -67,32 +68,27 @@ impl Store {
         self.prune("waypost_click_writers", "writer", "saved_at", before).await
     }
 
-    pub async fn prune_site_hours(&self, before: Timestamp) -> Result<bool> {
-        self.prune("waypost_site_hours", "site, hour", "hour", hour_of(before)).await
-    }
-
-    /// Hours are in order of link, not of age, so this walks on from where the last call stopped.
-    pub async fn prune_link_hours(&self, before: Timestamp) -> Result<bool> {
+    /// Removes whole UTC days. Tallies are in order of subject, not of age, so this walks on from where the last call stopped.
+    pub async fn prune_tallies(&self, before: Timestamp) -> Result<bool> {
         let mut transaction = self.begin(Purpose::Write).await?;
         let cursor = sql!("SELECT value FROM waypost_meta WHERE name = 'statistics_swept_to'");
         let after = only_row(transaction.query(cursor).await?)?.int()?;
         let next = sql!(
-            "SELECT link_id FROM waypost_link_hours WHERE (part, link_id) > ($1, $2) ORDER BY part, link_id LIMIT $3",
-            part_of(after),
+            "SELECT subject FROM waypost_tallies WHERE subject > $1 ORDER BY subject LIMIT $2",
             after,
-            ROWS_PER_BATCH,
+            ROWS_PER_BATCH
         );
-        let last = transaction.query(next).await?.pop().map_or(Ok(0), |mut row| row.int())?;
+        let last = transaction.query(next).await?.pop().map_or(Ok(i64::MIN), |mut row| row.int())?;
+        let first_kept = slot_of(before.as_millisecond()) / SLOTS_PER_DAY * SLOTS_PER_DAY;
         let delete = sql!(
-            "DELETE FROM waypost_link_hours WHERE (part, link_id) > ($1, $2) AND (part, link_id) <= ($3, $4) AND hour < $5",
-            part_of(after),
+            "DELETE FROM waypost_tallies WHERE subject > $1 AND subject <= $2 AND period > $3 AND period < $4",
             after,
-            part_of(last),
             last,
-            hour_of(before),
+            day_period(first_kept),
+            first_kept,
         );
         transaction.commit(vec![delete, set_meta("statistics_swept_to", last)]).await?;
-        Ok(last != 0)
+        Ok(last != i64::MIN)
     }
 
     async fn prune(&self, table: &str, key: &str, age: &str, before: i64) -> Result<bool> {
@@ -101,8 +97,4 @@ impl Store {
         );
         Ok(self.execute(sql!(text, before, ROWS_PER_BATCH)).await?.len() as i64 == ROWS_PER_BATCH)
     }
-}
-
-fn hour_of(time: Timestamp) -> i64 {
-    super::tally::hour_of(time.as_millisecond())
 }

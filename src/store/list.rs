@@ -2,10 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::database::{Lane, Statement, Value};
+use super::database::{Lane, Statement, Value, sql};
 use super::links::{COLUMNS, tag_key};
-use super::tally::PARTS;
-use super::{Result, Store, Stored};
+use super::{Result, Snapshot, Store, Stored, Subject};
 use crate::link::{LinkId, encode_for_header};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema, clap::ValueEnum)]
@@ -64,7 +63,15 @@ impl Store {
         after: Option<Cursor>,
         limit: usize,
     ) -> Result<(Vec<Stored>, Option<Cursor>)> {
-        let mut rows = self.query(Lane::General, select(filter, sort, after, limit + 1)).await?;
+        let statement = select(filter, sort, after, limit + 1);
+        // These may read every link, which can take longer than a store is given to answer.
+        let mut rows = if filter.terms.is_empty() && sort != Sort::Clicks {
+            self.query(Lane::General, statement).await?
+        } else {
+            let mut snapshot = self.snapshot().await?;
+            let rows = snapshot.0.query(statement).await?;
+            snapshot.end().await.map(|()| rows)?
+        };
         let has_more = rows.len() > limit;
         rows.truncate(limit);
         let (mut links, mut last) = (Vec::with_capacity(rows.len()), None);
@@ -79,7 +86,24 @@ impl Store {
     }
 }
 
-fn select(filter: &Filter<'_>, sort: Sort, after: Option<Cursor>, limit: usize) -> Statement {
+impl Snapshot {
+    /// Of every link that passes the filter.
+    pub async fn link_ids(&mut self, filter: &Filter<'_>) -> Result<Vec<LinkId>> {
+        let (query, tables, _) = filtered(filter, Sort::Newest, false);
+        let select =
+            Statement::new(format!("SELECT l.id FROM {tables} WHERE {}", query.conditions.join(" AND ")), query.params);
+        self.0.query(select).await?.into_iter().map(|mut row| row.int()).collect()
+    }
+
+    pub async fn links(&mut self, ids: Vec<LinkId>) -> Result<Vec<Stored>> {
+        Stored::read_all(
+            self.0.query(sql!(format!("SELECT {COLUMNS} FROM waypost_links l WHERE l.id = ANY($1)"), ids)).await?,
+        )
+    }
+}
+
+/// The conditions, the tables, and the columns that give the order of age.
+fn filtered(filter: &Filter<'_>, sort: Sort, has_cursor: bool) -> (Query, String, [&'static str; 2]) {
     let mut query = Query::default();
     query.conditions.push("(l.flags & 1) = 0".to_owned());
     let mut tables = "waypost_links l".to_owned();
@@ -94,7 +118,7 @@ fn select(filter: &Filter<'_>, sort: Sort, after: Option<Cursor>, limit: usize) 
         }
         // A site's keys lie together, and `0` follows `/`.
         None if sort == Sort::Code => {
-            if after.is_none() {
+            if !has_cursor {
                 query.require("l.key >=", format!("{}/", filter.site));
             }
             query.require("l.key <", format!("{}0", filter.site));
@@ -112,13 +136,17 @@ fn select(filter: &Filter<'_>, sort: Sort, after: Option<Cursor>, limit: usize) 
             .conditions
             .push(format!("(l.words LIKE {in_words} ESCAPE '!' OR l.long_url ILIKE {in_target} ESCAPE '!')"));
     }
+    (query, tables, by_age)
+}
 
+fn select(filter: &Filter<'_>, sort: Sort, after: Option<Cursor>, limit: usize) -> Statement {
+    let (mut query, mut tables, by_age) = filtered(filter, sort, after.is_some());
     let ([first, second], descends) = match sort {
         Sort::Newest => (by_age, true),
         Sort::Oldest => (by_age, false),
         Sort::Code => (["l.key", "l.code"], false),
         Sort::Clicks => {
-            tables += &format!(" LEFT JOIN waypost_link_totals c ON c.part = l.id % {PARTS} AND c.link_id = l.id");
+            tables += &format!(" LEFT JOIN waypost_totals c ON c.subject = {}", Subject::link_in_sql());
             (["COALESCE(c.people, 0)", "l.id"], true)
         }
     };

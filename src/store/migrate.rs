@@ -1,7 +1,7 @@
 //! Brings a store to this release's format, in one transaction that one node runs at a time.
 
+use super::clicks::SITES_PART;
 use super::database::{Database, Insert, Lane, Purpose, Rows, Statement, each, sql};
-use super::tally::PARTS;
 use super::{Result, Stamp, StoreError, now};
 
 /// The script at index `n` turns format `n` into `n + 1`.
@@ -56,12 +56,12 @@ fn first_rows() -> impl Iterator<Item = Statement> {
     let stamp = Stamp::first();
     let (store_id, code_secret) = (rand::random_range(1..i64::MAX), rand::random::<[u8; 32]>().to_vec());
     let mut parts = Insert::new("waypost_click_parts", "part, folded_at");
-    (0..PARTS).for_each(|part| parts.push([part.into(), 0.into()]));
+    (0..=SITES_PART).for_each(|part| parts.push([part.into(), 0.into()]));
     [
         sql!("INSERT INTO waypost_head VALUES ($1, $2, 0, 0, 0, $3)", store_id, stamp.0, code_secret),
         sql!("INSERT INTO waypost_history VALUES ($1, $2, 0, 0, '', '', '')", stamp.0, now().as_microsecond()),
         set_meta("next_sweep", 0),
-        set_meta("statistics_swept_to", 0),
+        set_meta("statistics_swept_to", i64::MIN),
     ]
     .into_iter()
     .chain(parts.statement(""))

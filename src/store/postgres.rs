@@ -101,6 +101,10 @@ impl Database for Postgres {
         Ok(Box::new(PostgresTransaction::new(lease, purpose, self.openings.clone())))
     }
 
+    fn connections(&self) -> (u32, u32) {
+        self.general.usage()
+    }
+
     fn replicas(&self) -> usize {
         self.replicas.len()
     }

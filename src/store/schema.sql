@@ -1,4 +1,4 @@
--- Format 1. Times are Unix microseconds, and hours are Unix hours.
+-- Format 1. Times are Unix microseconds.
 
 -- One row, locked by every write of links, which puts their stamps in commit order.
 CREATE TABLE waypost_head (
@@ -32,6 +32,7 @@ CREATE TABLE waypost_links (
 );
 CREATE UNIQUE INDEX waypost_links_by_key ON waypost_links (key, code);
 CREATE INDEX waypost_links_by_age ON waypost_links (site, created_at, id) WHERE (flags & 1) = 0;
+CREATE INDEX waypost_links_by_owner ON waypost_links (site, owner, created_at, id) WHERE (flags & 1) = 0;
 CREATE INDEX waypost_links_by_fingerprint ON waypost_links (fingerprint) WHERE fingerprint <> 0;
 CREATE INDEX waypost_links_by_expiry ON waypost_links (expires_at) WHERE expires_at <> 0;
 
@@ -55,6 +56,7 @@ CREATE TABLE waypost_history (
     -- The link as it was before, with its stamp, in JSON. Empty for a new code.
     previous TEXT NOT NULL
 );
+CREATE INDEX waypost_history_by_link ON waypost_history (link_id, stamp) WHERE previous <> '';
 
 -- What a scan of all links would find, in pieces, so that a node can start without one.
 CREATE TABLE waypost_survey (
@@ -69,7 +71,7 @@ CREATE TABLE waypost_keys (
     created_at BIGINT NOT NULL
 );
 
--- Named texts that nodes share: certificates, their keys, and pending challenges.
+-- Named texts that nodes share: certificates and their keys, pending challenges, and webhooks' progress.
 CREATE TABLE waypost_secrets (
     name TEXT COLLATE "C" PRIMARY KEY,
     text TEXT NOT NULL,
@@ -105,32 +107,17 @@ CREATE TABLE waypost_click_parts (
     folded_at BIGINT NOT NULL
 );
 
--- The part leads the key so that one fold touches one run of pages.
-CREATE TABLE waypost_link_hours (
-    part BIGINT NOT NULL,
-    link_id BIGINT NOT NULL,
-    hour BIGINT NOT NULL,
+-- A subject is a link or a site, and a period a UTC day or a quarter of an hour: see clicks/rows.rs.
+CREATE TABLE waypost_tallies (
+    subject BIGINT NOT NULL,
+    period BIGINT NOT NULL,
     tally BYTEA NOT NULL,
-    PRIMARY KEY (part, link_id, hour)
+    PRIMARY KEY (subject, period)
 ) /* clustered */;
 
-CREATE TABLE waypost_link_totals (
-    part BIGINT NOT NULL,
-    link_id BIGINT NOT NULL,
-    people BIGINT NOT NULL,
-    bots BIGINT NOT NULL,
-    PRIMARY KEY (part, link_id)
-) /* clustered */;
-
-CREATE TABLE waypost_site_hours (
-    site TEXT COLLATE "C" NOT NULL,
-    hour BIGINT NOT NULL,
-    tally BYTEA NOT NULL,
-    PRIMARY KEY (site, hour)
-) /* clustered */;
-
-CREATE TABLE waypost_site_totals (
-    site TEXT COLLATE "C" PRIMARY KEY,
+-- These outlive the tallies' retention.
+CREATE TABLE waypost_totals (
+    subject BIGINT PRIMARY KEY,
     people BIGINT NOT NULL,
     bots BIGINT NOT NULL
 );

@@ -28,10 +28,10 @@ impl Store {
         self.execute(sql!(UPSERT, name, text, after(lasts.unwrap_or(Duration::MAX)))).await.map(drop)
     }
 
-    /// Writes an entry unless there is one that has not lapsed, and says whether it did.
+    /// Writes an entry unless there is one with another text that has not lapsed, and says whether it did.
     pub async fn claim_secret(&self, name: &str, text: &str, lasts: Duration) -> Result<bool> {
         let claim = sql!(
-            format!("{UPSERT} WHERE s.lapses_at <= $4 RETURNING name"),
+            format!("{UPSERT} WHERE s.lapses_at <= $4 OR s.text = excluded.text RETURNING name"),
             name,
             text,
             after(lasts),

@@ -18,8 +18,7 @@ const LOOKUP_CONNECTIONS: usize = 4;
 
 /// The operating system caches the file too, so a page cache here saves only system calls.
 const READER_CACHE_KB: u32 = 1024;
-/// Holds the pages that one full commit changes.
-const WRITER_CACHE_KB: u32 = 12 * 1024;
+const WRITER_CACHE_KB: u32 = 4 * 1024;
 
 pub struct Sqlite {
     lookups: Arc<Pool>,
@@ -50,6 +49,10 @@ impl Database for Sqlite {
         };
         let begin = (statements.len() > 1).then_some("BEGIN");
         Session { lease: Some(pool.lease().await?), begin }.run(statements).await
+    }
+
+    fn connections(&self) -> (u32, u32) {
+        self.general.usage()
     }
 
     async fn begin(&self, purpose: Purpose) -> Result<Box<dyn Transaction>> {

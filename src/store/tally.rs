@@ -1,19 +1,22 @@
-//! Counts of clicks, and their stored forms. Tallies merge, and that is their only logic.
+//! What is known of some clicks. Tallies merge, and that is their only logic.
 
+mod visitors;
+
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
+pub use visitors::{Mark, Visitors};
+
 use super::{Result, StoreError};
-use crate::link::LinkId;
 
-/// The click log is split by link, so that a fold or a report reads a small share of it.
-pub const PARTS: i64 = 256;
+/// A quarter of an hour since 1970. Every time zone's days begin at the start of one.
+pub type Slot = i64;
 
-pub fn part_of(link_id: LinkId) -> i64 {
-    link_id.rem_euclid(PARTS)
-}
+pub const SLOT_MILLISECONDS: i64 = 15 * 60 * 1000;
+pub const SLOTS_PER_DAY: i64 = 96;
 
-pub fn hour_of(unix_milliseconds: i64) -> i64 {
-    unix_milliseconds.div_euclid(3_600_000)
+pub fn slot_of(unix_milliseconds: i64) -> Slot {
+    unix_milliseconds.div_euclid(SLOT_MILLISECONDS)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,25 +30,151 @@ impl Counts {
         self.people += other.people;
         self.bots += other.bots;
     }
+}
 
-    pub fn all(self) -> u64 {
-        self.people + self.bots
+/// What people's clicks are broken down by. Stored by position, so new ones go last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Dimension {
+    Referrer,
+    Country,
+    Device,
+    Browser,
+    System,
+    Variant,
+    /// Of a site: link ids, with estimates that only choose the candidates for its top links.
+    TopLink,
+    /// Of a site: paths that got a 404.
+    MissedPath,
+}
+
+impl Dimension {
+    /// How many names a tally keeps.
+    fn room(self) -> usize {
+        match self {
+            Self::Country => 300,
+            _ => 200,
+        }
     }
 }
 
-/// The clicks of one link, or one site, in one hour.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Share {
+    dimension: Dimension,
+    name: CompactString,
+    /// Certain.
+    clicks: u64,
+    /// The most that it may have had besides, while there was no room for it.
+    doubt: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
-    pub counts: Counts,
+    /// In order.
+    series: Vec<(Slot, Counts)>,
+    pub visitors: Visitors,
+    /// In order of dimension and name.
+    shares: Vec<Share>,
+    /// For each dimension that has overflowed, the most clicks that a name without a share may have had.
+    /// A newcomer starts with that doubt, so that a busy name wins a place in a full tally.
+    floors: Vec<(Dimension, u64)>,
 }
 
 impl Tally {
+    /// Each name is given once.
+    pub fn new(
+        slot: Slot,
+        counts: Counts,
+        visitors: Visitors,
+        shares: impl Iterator<Item = (Dimension, CompactString, u64)>,
+    ) -> Self {
+        let mut shares: Vec<Share> =
+            shares.map(|(dimension, name, clicks)| Share { dimension, name, clicks, doubt: 0 }).collect();
+        shares.sort_unstable_by(|a, b| a.place().cmp(&b.place()));
+        let mut tally = Self { series: vec![(slot, counts)], visitors, shares, floors: Vec::new() };
+        tally.trim();
+        tally
+    }
+
     pub fn merge(&mut self, other: &Self) {
-        self.counts.add(other.counts);
+        for &(slot, counts) in &other.series {
+            match self.series.binary_search_by_key(&slot, |(slot, _)| *slot) {
+                Ok(index) => self.series[index].1.add(counts),
+                Err(index) => self.series.insert(index, (slot, counts)),
+            }
+        }
+        self.visitors.merge(&other.visitors);
+
+        if !other.floors.is_empty() {
+            self.shares.iter_mut().for_each(|share| share.doubt += other.floor(share.dimension));
+        }
+        for theirs in &other.shares {
+            match self.shares.binary_search_by(|ours| ours.place().cmp(&theirs.place())) {
+                Ok(index) => {
+                    let ours = &mut self.shares[index];
+                    ours.clicks += theirs.clicks;
+                    ours.doubt = (ours.doubt + theirs.doubt).saturating_sub(other.floor(theirs.dimension));
+                }
+                Err(index) => self
+                    .shares
+                    .insert(index, Share { doubt: theirs.doubt + self.floor(theirs.dimension), ..theirs.clone() }),
+            }
+        }
+        for &(dimension, floor) in &other.floors {
+            self.set_floor(dimension, self.floor(dimension) + floor);
+        }
+        self.trim();
+    }
+
+    pub fn series(&self) -> &[(Slot, Counts)] {
+        &self.series
+    }
+
+    pub fn counts(&self) -> Counts {
+        let mut total = Counts::default();
+        self.series.iter().for_each(|(_, counts)| total.add(*counts));
+        total
+    }
+
+    /// The names of a dimension with their certain clicks, most first.
+    pub fn shares(&self, dimension: Dimension) -> Vec<(&str, u64)> {
+        let of_dimension = self.shares.iter().filter(|share| share.dimension == dimension);
+        let mut shares: Vec<_> = of_dimension.map(|share| (share.name.as_str(), share.clicks)).collect();
+        shares.sort_by_key(|(_, clicks)| std::cmp::Reverse(*clicks));
+        shares
+    }
+
+    fn floor(&self, dimension: Dimension) -> u64 {
+        self.floors.iter().find(|(of, _)| *of == dimension).map_or(0, |(_, floor)| *floor)
+    }
+
+    fn set_floor(&mut self, dimension: Dimension, floor: u64) {
+        self.floors.retain(|(of, _)| *of != dimension);
+        self.floors.push((dimension, floor));
+    }
+
+    /// Drops the names with the fewest possible clicks. It leaves some room, so that it is seldom needed.
+    fn trim(&mut self) {
+        let mut start = 0;
+        while let Some(dimension) = self.shares.get(start).map(|share| share.dimension) {
+            let mut end = self.shares.partition_point(|share| share.dimension <= dimension);
+            if end - start > dimension.room() {
+                let kept = dimension.room() * 3 / 4;
+                let shares = &mut self.shares[start..end];
+                shares.select_nth_unstable_by_key(kept, |share| {
+                    std::cmp::Reverse((share.clicks + share.doubt, share.clicks))
+                });
+                let floor = shares[kept].clicks + shares[kept].doubt;
+                shares[..kept].sort_unstable_by(|a, b| a.name.cmp(&b.name));
+                self.shares.drain(start + kept..end);
+                self.set_floor(dimension, floor.max(self.floor(dimension)));
+                end = start + kept;
+            }
+            start = end;
+        }
     }
 
     pub(super) fn pack(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).expect("a tally always serialises")
+        postcard::to_extend(self, Vec::with_capacity(128)).expect("a tally always serialises")
     }
 
     pub(super) fn unpack(packed: &[u8]) -> Result<Self> {
@@ -53,28 +182,34 @@ impl Tally {
     }
 }
 
-/// One log row. Its entries are in order of link and hour, and each holds its step from the one before.
-#[derive(Clone, Default)]
-pub struct LogRow {
-    pub packed: Vec<u8>,
-    last: (LinkId, i64),
+impl Share {
+    fn place(&self) -> (Dimension, &str) {
+        (self.dimension, &self.name)
+    }
 }
 
-impl LogRow {
-    pub fn push(&mut self, link_id: LinkId, hour: i64, tally: &Tally) {
-        let entry = (link_id - self.last.0, hour - self.last.1, tally);
-        self.packed = postcard::to_extend(&entry, std::mem::take(&mut self.packed)).expect("a tally always serialises");
-        self.last = (link_id, hour);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn referred(names: impl Iterator<Item = (String, u64)>) -> Tally {
+        Tally::new(
+            0,
+            Counts::default(),
+            Visitors::default(),
+            names.map(|(name, clicks)| (Dimension::Referrer, name.into(), clicks)),
+        )
     }
 
-    pub fn read(mut packed: &[u8], mut take: impl FnMut(LinkId, i64, Tally)) -> Result<()> {
-        let (mut link_id, mut hour) = (0_i64, 0_i64);
-        while !packed.is_empty() {
-            let ((link_step, hour_step, tally), rest) =
-                postcard::take_from_bytes(packed).map_err(StoreError::damaged)?;
-            (link_id, hour, packed) = (link_id.wrapping_add(link_step), hour.wrapping_add(hour_step), rest);
-            take(link_id, hour, tally);
+    #[test]
+    fn a_steady_newcomer_wins_a_place_in_a_flood_and_is_never_overcounted() {
+        let mut tally = referred((0..200).map(|number| (format!("early{number}"), 5)));
+        for round in 0..300 {
+            let junk = (0..20).map(|number| (format!("junk{round}.{number}"), 1));
+            tally.merge(&referred(junk.chain([("steady".to_owned(), 1)])));
         }
-        Ok(())
+        let shares = tally.shares(Dimension::Referrer);
+        assert!(shares.len() <= 200);
+        assert!(matches!(shares[0], ("steady", 250..=300)), "{:?}", shares[0]);
     }
 }

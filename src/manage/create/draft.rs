@@ -41,7 +41,7 @@ impl Draft {
             settings.default_lifetime.or(settings.max_lifetime).filter(|_| fields.expires_at.is_none());
         let usual_lifetime = usual_lifetime.and_then(|lifetime| SignedDuration::try_from(lifetime).ok());
         let lifetime = fields.expires_in.map(|seconds| SignedDuration::from_secs(seconds.into())).or(usual_lifetime);
-        link.options.expires_at = lifetime.map(|lifetime| now + lifetime);
+        link.options.expires_at = usual_lifetime.map(|lifetime| now + lifetime);
         fields.apply(&mut link, settings, now)?;
         if fields.long_url.is_none() {
             return Err(Refusal::invalid("long_url", "is required"));

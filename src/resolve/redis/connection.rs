@@ -60,6 +60,28 @@ impl Connection {
         .await
     }
 
+    /// Whether Redis took every entry.
+    pub async fn append(
+        &self,
+        key: &str,
+        max_length: u64,
+        entries: &[Vec<(&str, impl AsRef<str>)>],
+        ttl: Duration,
+    ) -> RedisResult<bool> {
+        let key = [key.to_owned()];
+        let mut commands = Vec::with_capacity(entries.len() + 1);
+        for fields in entries {
+            let add = commands.push_mut(self.command("XADD", &key)).arg("MAXLEN").arg("~").arg(max_length).arg("*");
+            fields.iter().fold(add, |add, (name, value)| add.arg(*name).arg(value.as_ref()));
+        }
+        commands.push_mut(self.command("EXPIRE", &key)).arg(ttl.as_secs().max(1));
+        let replies = self.send(commands.into_iter()).await?;
+        match replies.into_iter().find_map(|reply| reply.extract_error().err()) {
+            Some(error) if is_fatal(&error) => Err(error),
+            refusal => Ok(refusal.is_none()),
+        }
+    }
+
     pub async fn ping(&self) -> RedisResult<()> {
         self.write(std::iter::once(redis::cmd("PING"))).await
     }

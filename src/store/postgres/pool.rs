@@ -36,6 +36,7 @@ impl ManageConnection for Places {
 pub struct Pool {
     server: Arc<Server>,
     places: bb8::Pool<Places>,
+    size: u32,
 }
 
 impl Pool {
@@ -49,7 +50,13 @@ impl Pool {
             .idle_timeout(None)
             .max_lifetime(None)
             .build_unchecked(Places);
-        Self { server, places }
+        Self { server, places, size }
+    }
+
+    /// Places in use, and places in all.
+    pub fn usage(&self) -> (u32, u32) {
+        let state = self.places.state();
+        (state.connections - state.idle_connections, self.size)
     }
 
     /// Waits for a place and a connection, both within one timeout.

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -24,6 +25,7 @@ thread_local! {
 
 pub struct Pool {
     path: PathBuf,
+    size: usize,
     cache_kb: u32,
     timeout: Duration,
     permits: Arc<Semaphore>,
@@ -33,7 +35,7 @@ pub struct Pool {
 impl Pool {
     pub fn new(path: &Path, size: usize, cache_kb: u32, timeout: Duration) -> Arc<Self> {
         let permits = Arc::new(Semaphore::new(size));
-        Arc::new(Self { path: path.to_owned(), cache_kb, timeout, permits, idle: Mutex::default() })
+        Arc::new(Self { path: path.to_owned(), size, cache_kb, timeout, permits, idle: Mutex::default() })
     }
 
     pub async fn lease(self: &Arc<Self>) -> Result<Lease> {
@@ -45,6 +47,11 @@ impl Pool {
         Ok(Lease { connection: self.idle.lock().pop(), pool: self.clone(), deadline, _permit: permit })
     }
 
+    /// Connections in use, and in all.
+    pub fn usage(&self) -> (u32, u32) {
+        ((self.size - self.permits.available_permits()) as u32, self.size as u32)
+    }
+
     fn connect(&self) -> Result<Connection> {
         let path = self.path.display();
         create_private(&self.path).map_err(|error| StoreError::Misconfigured(format!("{path}: {error}")))?;
@@ -53,6 +60,8 @@ impl Pool {
             let mut connection = Connection::open_with_flags(&self.path, flags)?;
             connection.busy_handler(Some(|_| wait_for_lock()))?;
             connection.set_prepared_statement_cache_capacity(64);
+            // Or a statement is planned again whenever its LIMIT is bound.
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
             rusqlite::vtab::array::load_module(&connection)?;
             // Two processes that both turn a new file to WAL can fail without the busy handler's say.
             while let Err(error) = connection.execute_batch("PRAGMA journal_mode = WAL") {
@@ -60,9 +69,10 @@ impl Pool {
                     return Err(error.into());
                 }
             }
+            // A commit keeps up to 32 MB of changed pages beyond the cache, and writes each once.
             // A long log lets a checkpoint write an index page once for many commits.
             connection.execute_batch(&format!(
-                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -{};
+                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -{}; PRAGMA cache_spill = 8192;
                  PRAGMA wal_autocheckpoint = 32768; PRAGMA journal_size_limit = 268435456",
                 self.cache_kb
             ))?;

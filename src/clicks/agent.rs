@@ -1,0 +1,117 @@
+//! What a user agent says: a bot, or a person's device, browser and system.
+
+use std::sync::LazyLock;
+
+use parking_lot::Mutex;
+use quick_cache::sync::Cache;
+use woothee::parser::Parser;
+
+/// Real ones are under 400 bytes. The rest of a longer one is not looked at.
+pub const MAX_AGENT_BYTES: usize = 512;
+
+const CACHED_AGENTS: usize = 20_000;
+
+const UNKNOWN: &str = "unknown";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Agent {
+    pub is_bot: bool,
+    /// `desktop`, `mobile`, `tablet`, `appliance` or `unknown`.
+    pub device: &'static str,
+    pub browser: &'static str,
+    pub system: &'static str,
+}
+
+/// The same on every node, since visitors are told apart by it.
+#[inline]
+pub fn hash(user_agent: &[u8]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(user_agent)
+}
+
+impl Agent {
+    pub fn of(user_agent: &[u8]) -> Self {
+        static KNOWN: LazyLock<Cache<u64, Agent>> = LazyLock::new(|| Cache::new(CACHED_AGENTS));
+        let user_agent = user_agent.get(..MAX_AGENT_BYTES).unwrap_or(user_agent);
+        let hash = hash(user_agent);
+        KNOWN.get(&hash).unwrap_or_else(|| {
+            let agent = Self::parse(&String::from_utf8_lossy(user_agent));
+            KNOWN.insert(hash, agent);
+            agent
+        })
+    }
+
+    fn parse(text: &str) -> Self {
+        let parsed = Parser::new().parse(text).unwrap_or_default();
+        let system = match parsed.os {
+            "iPhone" | "iPad" | "iPod" | "iOS" => "iOS",
+            "Mac OSX" | "Mac OS Classic" => "macOS",
+            name if name.starts_with("Windows") => "Windows",
+            name => lasting(name),
+        };
+        let device = match parsed.category {
+            _ if parsed.os == "iPad" || (system == "Android" && !text.contains("Mobi")) => "tablet",
+            "pc" => "desktop",
+            "smartphone" | "mobilephone" => "mobile",
+            "appliance" => "appliance",
+            _ => UNKNOWN,
+        };
+        let is_browser = parsed.browser_type == "browser" || matches!(device, "mobile" | "tablet" | "appliance");
+        Self {
+            is_bot: parsed.category == "crawler" || is_bot(text, is_browser),
+            device,
+            browser: lasting(parsed.name),
+            system,
+        }
+    }
+}
+
+/// Two lists name known bots. Beyond them, a bot is whatever gives a contact address, or is no browser at all.
+fn is_bot(text: &str, is_browser: bool) -> bool {
+    static LISTED: LazyLock<isbot::Bots> = LazyLock::new(isbot::Bots::default);
+    let looks_like_a_browser =
+        text.contains("Mozilla/") || is_browser && !text.starts_with("Dalvik/") && !text.contains("CFNetwork/");
+    // The list names chat and social apps for their link previews, but their own browsers carry people.
+    let is_in_app = |crawler: &iscrawl::CrawlerInfo| {
+        crawler.tags.iter().any(|tag| tag == "social-preview")
+            && text.starts_with("Mozilla/")
+            && text.contains("Mobile")
+            && !text.contains("compatible")
+    };
+    !looks_like_a_browser
+        || text.contains("://")
+        || text.contains('@')
+        || LISTED.is_bot(text)
+        || iscrawl::crawler_info(text).is_some_and(|crawler| !is_in_app(crawler))
+}
+
+/// The parser's names come from its own fixed list, but are typed as parts of its input.
+fn lasting(name: &str) -> &'static str {
+    const MOST_NAMES: usize = 200;
+    static NAMES: Mutex<Vec<&str>> = Mutex::new(Vec::new());
+    let mut names = NAMES.lock();
+    match names.iter().find(|known| **known == name) {
+        Some(known) => known,
+        None if name.is_empty() || name == woothee::woothee::VALUE_UNKNOWN || names.len() >= MOST_NAMES => UNKNOWN,
+        None => names.push_mut(name.to_owned().leak()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const IPHONE: &str =
+        "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Mobile/15E148";
+
+    #[test]
+    fn an_apps_browser_is_a_person_and_its_preview_is_not() {
+        for app in ["WhatsApp/2.24", "Viber/22", "[FBAN/FBIOS;FBAV/470.0]", "Instagram 334.0"] {
+            let agent = Agent::parse(&format!("{IPHONE} {app}"));
+            assert_eq!((agent.is_bot, agent.device, agent.system), (false, "mobile", "iOS"), "{app}");
+        }
+        for preview in ["WhatsApp/2.24.1 A", "facebookexternalhit/1.1", "Slackbot-LinkExpanding 1.0", "curl/8.5.0", ""]
+        {
+            assert!(Agent::parse(preview).is_bot, "{preview}");
+        }
+    }
+}

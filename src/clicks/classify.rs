@@ -1,0 +1,134 @@
+//! Turns the threads' records into a batch that holds no address and no user agent.
+
+use std::hash::Hasher;
+use std::net::IpAddr;
+
+use foldhash::HashMap;
+use siphasher::sip::SipHasher13;
+
+use super::agent::Agent;
+use super::capture::{Buffer, Record};
+use super::{Clicks, Country};
+use crate::store::{Click, ClickBatch, Dimension, Label, Labels, Visitors, slot_of};
+
+/// One click, for other pipelines. Its texts are empty where nothing is known.
+pub struct ClickEvent<'a> {
+    pub unix_milliseconds: i64,
+    pub site: &'a str,
+    pub code: &'a str,
+    pub is_bot: bool,
+    /// Each with its name in reports.
+    pub labels: [(&'static str, &'a str); 6],
+}
+
+/// Must not wait: what it cannot take at once, it drops and counts.
+pub trait ClickSink: Send + Sync {
+    fn send(&self, events: &mut dyn Iterator<Item = ClickEvent<'_>>);
+    /// Whether everything that it took has been passed on, or dropped.
+    fn is_idle(&self) -> bool;
+}
+
+const LABEL_NAMES: [&str; 6] = ["referrer", "country", "device", "browser", "system", "variant"];
+
+pub fn classify(clicks: &Clicks, visitor_key: &[u8; 16]) -> ClickBatch {
+    let (buffers, geoip) = (clicks.take(), clicks.geoip.load_full());
+    let (mut labels, mut countries) = (Labels::default(), HashMap::<Option<Country>, Label>::default());
+    let hasher = SipHasher13::new_with_key(visitor_key);
+    // Agents and countries first: they are few, and must not lose their labels to a flood of referrers.
+    let agents: Vec<_> = buffers.iter().map(|buffer| agent_labels(buffer, &mut labels)).collect();
+    let mut classified = Vec::new();
+    for (buffer, agents) in buffers.iter().zip(agents) {
+        let referrers: Vec<Label> =
+            buffer.referrers.all.iter().map(|(_, host)| referrer_label(host, &mut labels)).collect();
+        let variants: Vec<Label> = buffer
+            .variants
+            .all
+            .iter()
+            .map(|(_, url)| labels.label(Dimension::Variant, &String::from_utf8_lossy(url)))
+            .collect();
+        for (site, of_site) in &buffer.by_site {
+            let click = |record: &Record| {
+                let bot = Click {
+                    link_id: record.link_id,
+                    slot: slot_of(record.unix_milliseconds),
+                    visitor: 0,
+                    labels: [0; 6],
+                };
+                let Some((agent_hash, [device, browser, system])) =
+                    record.agent.and_then(|agent| agents[usize::from(agent)])
+                else {
+                    return bot;
+                };
+                let country = record.country.or_else(|| geoip.as_ref()?.country(record.address));
+                let country = *countries.entry(country).or_insert_with(|| {
+                    labels.label(Dimension::Country, country.as_ref().map_or("unknown", Country::as_str))
+                });
+                let of = |labels: &[Label], position: Option<u16>| {
+                    position.map_or(0, |position| labels[usize::from(position)])
+                };
+                let labels =
+                    [of(&referrers, record.referrer), country, device, browser, system, of(&variants, record.variant)];
+                Click { visitor: Visitors::mark(visitor_hash(hasher, record.address, agent_hash)), labels, ..bot }
+            };
+            classified.push((site, buffer, of_site, of_site.records.iter().map(click).collect::<Vec<Click>>()));
+        }
+    }
+
+    let mut batch = ClickBatch::new(&labels, classified.iter().map(|(site, _, _, clicks)| (&***site, &clicks[..])));
+    let now = slot_of(jiff::Timestamp::now().as_millisecond());
+    for (site, buffer, of_site, made) in &classified {
+        if !of_site.missed_paths.is_empty() {
+            batch.add_names(
+                site,
+                now,
+                Dimension::MissedPath,
+                of_site.missed_paths.iter().map(|(path, &count)| (path.clone(), count)),
+            );
+        }
+        let Some(sink) = clicks.sink.as_ref().filter(|_| !made.is_empty()) else { continue };
+        sink.send(&mut of_site.records.iter().zip(made).map(|(record, click)| ClickEvent {
+            unix_milliseconds: record.unix_milliseconds,
+            site,
+            code: buffer.codes.get(&record.link_id).map_or("", |code| code),
+            is_bot: click.visitor == 0,
+            labels: std::array::from_fn(|index| {
+                (LABEL_NAMES[index], labels.name(click.labels[index]).map_or("", |(_, name)| name))
+            }),
+        }));
+    }
+    batch
+}
+
+/// For each of a buffer's user agents that is a person's: its hash, and its device, browser and system.
+fn agent_labels(buffer: &Buffer, labels: &mut Labels) -> Vec<Option<(u64, [Label; 3])>> {
+    let of_agent = |(hash, text): &(u64, Box<[u8]>)| {
+        let agent = Some(Agent::of(text)).filter(|agent| !agent.is_bot)?;
+        let names =
+            [(Dimension::Device, agent.device), (Dimension::Browser, agent.browser), (Dimension::System, agent.system)];
+        Some((*hash, names.map(|(dimension, name)| labels.label(dimension, name))))
+    };
+    buffer.agents.all.iter().map(of_agent).collect()
+}
+
+/// Only host names are kept: an address in a referrer may be a person's.
+fn referrer_label(host: &[u8], labels: &mut Labels) -> Label {
+    let is_name = host.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(byte));
+    match str::from_utf8(host) {
+        Ok("") => labels.label(Dimension::Referrer, "direct"),
+        Ok(host) if is_name && host.parse::<IpAddr>().is_err() => {
+            labels.label(Dimension::Referrer, &host.to_ascii_lowercase())
+        }
+        _ => 0,
+    }
+}
+
+/// An IPv6 device changes the lower half of its address daily.
+#[inline]
+fn visitor_hash(mut hasher: SipHasher13, address: IpAddr, agent_hash: u64) -> u64 {
+    hasher.write_u64(match address {
+        IpAddr::V4(address) => address.to_bits().into(),
+        IpAddr::V6(address) => (address.to_bits() >> 64) as u64,
+    });
+    hasher.write_u64(agent_hash);
+    hasher.finish()
+}
