@@ -41,15 +41,14 @@ fn wait_for_a_whole_sweep(store: &Store) {
     next_claim(store);
 }
 
-/// Clicks a link, and moves every hour of statistics into the past once the click is in one.
+/// Clicks a link, and moves every day of statistics into the past once the click is in one.
 fn click_days_ago(store: &Store, node: &Node, code: &str, days: i64) {
     let before = node.api.clicks(code);
     node.visit(&format!("/{code}")).is(302);
     counts_up_to(before + 1, || node.api.clicks(code));
     eventually("the log to be folded", || rows(store, "click_log") == 0);
-    for table in ["link_hours", "site_hours"] {
-        store.execute(&format!("UPDATE waypost_{table} SET hour = hour - {}", days * 24));
-    }
+    // Days' periods count downwards.
+    store.execute(&format!("UPDATE waypost_tallies SET period = period + {days}"));
 }
 
 fn by_default_nothing_that_a_user_made_is_removed(store: &Store) {
@@ -61,7 +60,7 @@ fn by_default_nothing_that_a_user_made_is_removed(store: &Store) {
     age(store, "history", "changed_at", 4000);
 
     wait_for_a_whole_sweep(store);
-    assert_eq!(["links", "history", "link_hours", "site_hours"].map(|table| rows(store, table)), [2, 4, 1, 1]);
+    assert_eq!(["links", "history", "tallies"].map(|table| rows(store, table)), [2, 4, 2]);
     node.visit("/over").is(410);
 }
 
@@ -117,10 +116,9 @@ fn old_statistics_are_removed_and_totals_stay(store: &Store) {
     for _ in 0..2 {
         click_days_ago(store, &node, "menu", 20);
     }
-    let hours = || ["link_hours", "site_hours"].map(|table| rows(store, table));
-    eventually("the older hour to go", || hours() == [1, 1]);
+    eventually("the link's and the site's older day to go", || rows(store, "tallies") == 2);
     wait_for_a_whole_sweep(store);
-    assert_eq!((hours(), node.api.clicks("menu"), node.api.totals("default")), ([1, 1], 2, (2, 0)));
+    assert_eq!((rows(store, "tallies"), node.api.clicks("menu"), node.api.totals("default")), (2, 2, (1, 0)));
 }
 
 fn an_idempotency_key_is_forgotten_after_its_time(store: &Store) {
