@@ -11,9 +11,13 @@ use crate::harness::*;
 const PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'?').add(b'#').add(b'%');
 const TARGET_TEXT: &AsciiSet = &CONTROLS.add(b' ');
 
-fn corpus_file(name: &str) -> (PathBuf, String) {
+pub fn corpus_path(name: &str) -> PathBuf {
     let folder = std::env::var_os("WAYPOST_CORPUS").expect("WAYPOST_CORPUS must name the folder of test files");
-    let path = std::path::absolute(folder).unwrap().join(name);
+    std::path::absolute(folder).unwrap().join(name)
+}
+
+pub fn corpus_file(name: &str) -> (PathBuf, String) {
+    let path = corpus_path(name);
     let text = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
     (path, text)
 }
