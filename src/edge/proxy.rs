@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use http::{HeaderName, StatusCode, Version, header};
 use parking_lot::Mutex;
 use pingora::apps::HttpServerOptions;
@@ -175,6 +176,19 @@ impl ProxyHttp for SiteProxy {
             Some(host) => request.insert_header("Host", host),
             None => Ok(()),
         }
+    }
+
+    /// HTTP/2 may end a body with an empty frame. Pingora would send that as a last chunk and then
+    /// send another, which the site would read as the start of the next visitor's request.
+    async fn request_body_filter(
+        &self,
+        _: &mut Session,
+        body: &mut Option<Bytes>,
+        is_end: bool,
+        _: &mut Exchange,
+    ) -> Result<()> {
+        body.take_if(|body| is_end && body.is_empty());
+        Ok(())
     }
 
     async fn response_filter(

@@ -6,7 +6,7 @@ mod client;
 mod examples;
 mod forwarding;
 mod framing;
-mod http2_limits;
+mod http2;
 mod limits;
 mod logs;
 mod sites;

@@ -103,6 +103,26 @@ fn chunk_extensions_and_trailers_end_with_their_request() {
 }
 
 #[test]
+fn a_chunked_body_may_arrive_split_at_any_byte() {
+    let site = MockSite::answering(200);
+    let node = Node::in_front_of(&site);
+    let upload = Request::new("POST", "/form").header("Transfer-Encoding", "chunked");
+    let mut visitor = node.connect();
+    for body in
+        ["2\r\nab\r\n10\r\ncdefghijklmnopqr\r\n0\r\n\r\n", "12;a=b\r\nabcdefghijklmnopqr\r\n0\r\nSum: 1\r\n\r\n"]
+    {
+        for split in 0..body.len() {
+            let (start, rest) = body.as_bytes().split_at(split);
+            visitor.write(&[&upload.bytes(), start].concat()).unwrap();
+            // Not a wait for anything: it keeps the pieces from arriving as one read.
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            visitor.write(rest).unwrap();
+            visitor.answer_to(&upload).unwrap().is(200).mentions("\nabcdefghijklmnopqr");
+        }
+    }
+}
+
+#[test]
 fn a_refused_upgrade_opens_no_tunnel() {
     let site = MockSite::answering(200);
     let node = Node::in_front_of(&site);

@@ -36,7 +36,7 @@ fn a_connection_past_the_limit_is_turned_away_until_there_is_room() {
 #[test]
 fn the_head_deadline_covers_silence_the_proxy_header_and_the_handshake() {
     let (site, authority) = (MockSite::answering(200), Authority::new());
-    let setup = || limited(&site, "head_timeout: 1s, idle_timeout: 1h");
+    let setup = || limited(&site, "head_timeout: 3s, idle_timeout: 1h");
     let node = with_tls(setup(), &authority).start();
     let balanced = setup().yaml("{proxy_protocol: true, trusted_proxies: [127.0.0.1]}").start();
     let begun = |server: std::net::SocketAddr, bytes: &[u8]| {

@@ -13,6 +13,7 @@ use super::sites::{BareSite, EMPTY_ANSWER, Listening};
 use super::*;
 
 const MEGABYTE: usize = 1 << 20;
+const SWITCHING: &str = "HTTP/1.1 101 Switching\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n";
 
 fn next_piece(body: &mut Incoming) -> bytes::Bytes {
     patiently(body.frame()).unwrap().unwrap().into_data().unwrap()
@@ -20,11 +21,11 @@ fn next_piece(body: &mut Incoming) -> bytes::Bytes {
 
 #[test]
 fn websockets_and_event_streams_outlast_long_silences_with_the_default_limits() {
-    let (sockets, events) = (MockSite::answering(101), BareSite::new());
-    let other = json!({"sites": {"live": {"public_url": "https://live.test", "upstreams": [sockets.url()]}}});
-    let node = Setup::new().in_front_of(&events).yaml(&other.to_string()).start();
-    let mut socket = node.connect();
-    socket.send(&websocket_request().header("Host", "live.test")).is(101);
+    let site = BareSite::new();
+    let node = Node::in_front_of(&site);
+    let (mut socket, mut sites_end) = site.is_asked(&node, &websocket_request());
+    sites_end.write(SWITCHING.as_bytes()).unwrap();
+    socket.head().unwrap();
 
     let mut streams = [Version::HTTP_11, Version::HTTP_2].map(|version| {
         std::thread::scope(|scope| {
@@ -32,7 +33,7 @@ fn websockets_and_event_streams_outlast_long_silences_with_the_default_limits() 
                 let mut client = Client::plain(&node, version);
                 (client.begin(get("/events", &[])).unwrap().into_body(), client)
             });
-            let mut upstream = events.accept();
+            let mut upstream = site.accept();
             upstream.head().unwrap();
             upstream.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n").unwrap();
             (upstream, answer.join().unwrap())
@@ -49,7 +50,9 @@ fn websockets_and_event_streams_outlast_long_silences_with_the_default_limits() 
     sleep(Duration::from_secs(70));
     announce("data: later\n\n");
     sleep(Duration::from_secs(20));
-    assert_echoes(&mut socket, "still there");
+    socket.write(b"ping\n").unwrap();
+    sites_end.write(b"pong\n").unwrap();
+    assert_eq!([sites_end.line().unwrap(), socket.line().unwrap()], ["ping", "pong"]);
 }
 
 #[test]
@@ -70,7 +73,7 @@ fn a_websockets_first_message_may_come_with_the_sites_answer() {
     let site = BareSite::new();
     let node = Node::in_front_of(&site);
     let (mut visitor, mut upstream) = site.is_asked(&node, &websocket_request());
-    upstream.write(b"HTTP/1.1 101 Switching\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\nhello\n").unwrap();
+    upstream.write(format!("{SWITCHING}hello\n").as_bytes()).unwrap();
     assert_eq!(visitor.head().unwrap().header("upgrade"), Some("websocket"));
     assert_eq!(visitor.line().unwrap(), "hello");
 

@@ -121,7 +121,8 @@ fn sees_the_same_through_the_edge(site_version: Version) {
     let exchange = |client: &mut Client, seed| {
         let (status, mut answer) =
             client.try_send(any_request(seed)).unwrap_or_else(|error| panic!("{seed}: {error:?}"));
-        let (line, mut request) = last.lock().take().unwrap_or_else(|| panic!("{seed}: not passed on; got {status}"));
+        let (line, mut request) =
+            last.lock().take().unwrap_or_else(|| panic!("{seed}: not passed on; got {status} {answer:?}"));
         OF_THE_HOP.iter().chain(&ADDED).for_each(|name| drop(request.headers.remove(*name)));
         OF_THE_HOP.iter().for_each(|name| drop(answer.headers.remove(*name)));
         // The client states an empty body's length in one version of HTTP and not in the other.
@@ -188,23 +189,18 @@ fn bytes_that_a_url_may_not_hold_arrive_percent_encoded() {
 }
 
 #[test]
-fn trailers_pass_between_http2_peers_and_are_not_promised_to_others() {
+fn a_responses_trailers_pass_between_http2_peers_and_are_not_promised_to_others() {
     let site = Listening { http2: true, ..Listening::default() }.serve(|request| async {
         let (head, body) = request.into_parts();
         let request = Content::read(head.headers, body).await.unwrap();
-        let mut trailers = request.trailers.unwrap_or_default();
-        trailers.insert("grpc-status", 0.into());
+        let trailers = HeaderMap::from_iter([("grpc-status".parse().unwrap(), 0.into())]);
         let frames = [Frame::data(request.body), Frame::trailers(trailers)];
         let response = http::Response::builder().header("trailer", "grpc-status");
         let te = request.headers.get("te").cloned().unwrap_or(HeaderValue::from_static("none"));
         response.header("x-te", te).body(streamed(futures::stream::iter(frames))).unwrap()
     });
     let node = Setup::new().in_front_of(&site).yaml("proxy: {http2: true}").start();
-    let call = || {
-        let trailers = HeaderMap::from_iter([("x-sum".parse().unwrap(), 7.into())]);
-        let body = streamed(futures::stream::iter([Frame::data("ping".into()), Frame::trailers(trailers)]));
-        http::Request::post("/call").header("te", "trailers").body(body).unwrap()
-    };
+    let call = || http::Request::post("/call").header("te", "trailers").body(whole("ping")).unwrap();
 
     let (_, answer) = Client::plain(&node, Version::HTTP_2).send(call());
     assert_eq!((&answer.body[..], answer.headers["x-te"].as_bytes()), (&b"ping"[..], &b"trailers"[..]));

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use http::Version;
 
-use super::client::{Client, Trust, get};
+use super::client::{Trust, get};
 use super::sites::{BareSite, EMPTY_ANSWER};
 use super::*;
 
@@ -154,7 +154,7 @@ fn idle_connections_of_any_kind_do_not_hold_up_a_drain() {
     let node = setup.yaml("limits: {drain_timeout: 1h, idle_timeout: 1h, head_timeout: 1h}").start();
     let _silent = [node.address(), node.tls_address(), node.api.address()].map(|listener| listener.connect());
     let _used = [Version::HTTP_11, Version::HTTP_2].map(|version| {
-        let mut client: Client = Trust::of(&authority).client(node.tls_address(), version);
+        let mut client = Trust::of(&authority).client(node.tls_address(), version);
         client.visit("/missing");
         client
     });

@@ -1,4 +1,4 @@
-//! The bounds of an HTTP/2 connection, tried with frames that a client library would not send.
+//! The bounds and framing of an HTTP/2 connection, tried with frames that no client library would let a test choose.
 
 use http::Version;
 
@@ -6,6 +6,7 @@ use super::client::{Client, get};
 use super::sites::BareSite;
 use super::*;
 
+const DATA: u8 = 0;
 const HEADERS: u8 = 1;
 const RESET: u8 = 3;
 const SETTINGS: u8 = 4;
@@ -57,6 +58,22 @@ fn greeted(node: &Node) -> Connection {
 
 fn node_with(site: &BareSite, limits: &str) -> Node {
     Setup::new().in_front_of(site).yaml(&format!("limits: {{{limits}}}")).start()
+}
+
+#[test]
+fn a_body_that_ends_with_an_empty_frame_ends_once_at_the_site() {
+    let site = BareSite::new();
+    let node = Node::in_front_of(&site);
+    let connection = greeted(&node);
+    connection.write(&[frame(HEADERS, END_HEADERS, 1, PAGE), frame(DATA, 0, 1, b"ab")].concat()).unwrap();
+    let mut upstream = site.accept();
+    upstream.head().unwrap();
+    assert_eq!([upstream.line().unwrap(), upstream.line().unwrap()], ["2", "ab"]);
+
+    connection.write(&frame(DATA, END_STREAM, 1, b"")).unwrap();
+    assert_eq!(upstream.line().unwrap(), "0");
+    upstream.write(b"HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n").unwrap();
+    assert_eq!(upstream.rest(), "\r\n");
 }
 
 #[test]
