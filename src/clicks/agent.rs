@@ -55,9 +55,13 @@ impl Agent {
             "appliance" => "appliance",
             _ => UNKNOWN,
         };
-        let is_browser = parsed.browser_type == "browser" || matches!(device, "mobile" | "tablet" | "appliance");
+        // Apps' HTTP libraries name the handset too.
+        let is_handset = matches!(device, "mobile" | "tablet" | "appliance")
+            && !text.starts_with("Dalvik/")
+            && !text.contains("CFNetwork/");
+        let is_browser = parsed.browser_type == "browser" || is_handset || names_a_browser(text);
         Self {
-            is_bot: parsed.category == "crawler" || is_bot(text, is_browser),
+            is_bot: !is_browser || parsed.category == "crawler" || gives_a_contact(text) || is_listed(text),
             device,
             browser: lasting(parsed.name),
             system,
@@ -65,11 +69,27 @@ impl Agent {
     }
 }
 
-/// Two lists name known bots. Beyond them, a bot is whatever gives a contact address, or is no browser at all.
-fn is_bot(text: &str, is_browser: bool) -> bool {
+/// Nearly all say `Mozilla/`. Those of feature phones, televisions and terminals name an engine or a standard.
+fn names_a_browser(text: &str) -> bool {
+    const SIGNS: [&str; 12] = [
+        "Mozilla/", "Browser", "WebKit", "NetFront", "UCWEB", "MIDP", "WAP", "HbbTV", "Mosaic", "Links ", "Links/",
+        "Lynx/",
+    ];
+    SIGNS.iter().any(|sign| text.contains(sign))
+}
+
+/// A URL or a mail address. Browsers put an `@` in versions and locales, but no domain after it.
+fn gives_a_contact(text: &str) -> bool {
+    let is_domain = |rest: &str| {
+        let name = rest.split(|letter: char| !letter.is_ascii_alphanumeric() && !".-".contains(letter)).next();
+        name.unwrap_or_default().split('.').skip(1).any(|label| label.starts_with(char::is_alphabetic))
+    };
+    text.contains("://") || text.split('@').skip(1).any(is_domain)
+}
+
+/// Whether either list of known bots has it.
+fn is_listed(text: &str) -> bool {
     static LISTED: LazyLock<isbot::Bots> = LazyLock::new(isbot::Bots::default);
-    let looks_like_a_browser =
-        text.contains("Mozilla/") || is_browser && !text.starts_with("Dalvik/") && !text.contains("CFNetwork/");
     // The list names chat and social apps for their link previews, but their own browsers carry people.
     let is_in_app = |crawler: &iscrawl::CrawlerInfo| {
         crawler.tags.iter().any(|tag| tag == "social-preview")
@@ -77,11 +97,30 @@ fn is_bot(text: &str, is_browser: bool) -> bool {
             && text.contains("Mobile")
             && !text.contains("compatible")
     };
-    !looks_like_a_browser
-        || text.contains("://")
-        || text.contains('@')
-        || LISTED.is_bot(text)
-        || iscrawl::crawler_info(text).is_some_and(|crawler| !is_in_app(crawler))
+    let text = &without_phone_model(text);
+    LISTED.is_bot(text)
+        || iscrawl::crawler_info(text).is_some_and(|it| !is_in_app(it) && !is_only_a_fragment(&it.pattern, text))
+}
+
+/// Makers call their phones anything, such as Cubot.
+fn without_phone_model(text: &str) -> String {
+    let parts = text.strip_prefix("Mozilla/5.0 (Linux; ").and_then(|rest| rest.split_once(") AppleWebKit/"));
+    match parts {
+        Some((platform, rest)) if platform.contains("Android") && !platform.contains("compatible") => {
+            format!("Mozilla/5.0 (Linux; Android) AppleWebKit/{rest}")
+        }
+        _ => text.to_owned(),
+    }
+}
+
+/// A short name can turn up by chance, as the end of a version or the start of a longer word.
+fn is_only_a_fragment(pattern: &str, text: &str) -> bool {
+    let name = pattern.replace('\\', "");
+    let is_digit = |letter: char| letter.is_ascii_digit();
+    text.split_once(&name).is_some_and(|(before, after)| {
+        name.starts_with(is_digit) && before.ends_with(is_digit)
+            || name.ends_with(char::is_alphabetic) && after.starts_with(char::is_lowercase)
+    })
 }
 
 /// The parser's names come from its own fixed list, but are typed as parts of its input.
@@ -113,5 +152,20 @@ mod tests {
         {
             assert!(Agent::parse(preview).is_bot, "{preview}");
         }
+    }
+
+    #[test]
+    fn a_chance_likeness_makes_no_bot() {
+        for (ending, is_bot) in [
+            ("(App ios@9.1.3)", false),
+            ("(ops@example.com)", true),
+            ("Build/4.1008/37", false),
+            ("008/0.83", true),
+            ("[FBCR/OrangeBotswana]", false),
+        ] {
+            assert_eq!(Agent::parse(&format!("{IPHONE} {ending}")).is_bot, is_bot, "{ending}");
+        }
+        assert!(!Agent::parse("Mozilla/5.0 (Linux; Android 13; CUBOT) AppleWebKit/537.36 Mobile").is_bot);
+        assert!(!Agent::parse("Phone/1.0 Profile/MIDP-2.0 Configuration/CLDC-1.1").is_bot);
     }
 }
