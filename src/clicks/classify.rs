@@ -34,10 +34,9 @@ pub fn classify(clicks: &Clicks, visitor_key: &[u8; 16]) -> ClickBatch {
     let (buffers, geoip) = (clicks.take(), clicks.geoip.load_full());
     let (mut labels, mut countries) = (Labels::default(), HashMap::<Option<Country>, Label>::default());
     let hasher = SipHasher13::new_with_key(visitor_key);
-    // Agents and countries first: they are few, and must not lose their labels to a flood of referrers.
-    let agents: Vec<_> = buffers.iter().map(|buffer| agent_labels(buffer, &mut labels)).collect();
     let mut classified = Vec::new();
-    for (buffer, agents) in buffers.iter().zip(agents) {
+    for buffer in &buffers {
+        let agents = agent_labels(buffer, &mut labels);
         let referrers: Vec<Label> =
             buffer.referrers.all.iter().map(|(_, host)| referrer_label(host, &mut labels)).collect();
         let variants: Vec<Label> = buffer

@@ -143,6 +143,12 @@ impl Tally {
         shares
     }
 
+    /// Roughly, in memory.
+    pub(super) fn bytes(&self) -> usize {
+        let shares = self.shares.iter().map(|share| size_of::<Share>() + share.name.len());
+        size_of::<Self>() + self.visitors.bytes() + shares.sum::<usize>()
+    }
+
     fn floor(&self, dimension: Dimension) -> u64 {
         self.floors.iter().find(|(of, _)| *of == dimension).map_or(0, |(_, floor)| *floor)
     }

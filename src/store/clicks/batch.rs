@@ -10,9 +10,6 @@ use crate::store::tally::{Counts, Dimension, Slot, Tally, Visitors};
 /// A site's top links are chosen from a sample of this many clicks a batch.
 const TOP_LINK_SAMPLE: usize = 4096;
 
-/// Roughly, at its largest.
-const SITE_TALLY_BYTES: usize = 64 * 1024;
-
 pub struct ClickBatch {
     /// By part.
     pub(super) log: Vec<Vec<u8>>,
@@ -71,7 +68,7 @@ impl ClickBatch {
     }
 
     pub fn bytes(&self) -> usize {
-        self.log.iter().map(Vec::len).sum::<usize>() + self.sites.len() * SITE_TALLY_BYTES
+        self.log.iter().map(Vec::len).sum::<usize>() + self.sites.values().map(Tally::bytes).sum::<usize>()
     }
 }
 

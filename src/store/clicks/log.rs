@@ -35,8 +35,10 @@ impl Labels {
     /// Leaves room for those of one more batch, when a log is read.
     const ROOM: usize = Label::MAX as usize / 2;
 
+    /// Visitors can invent referrers, and a flood of them must leave labels for the other dimensions.
     pub fn label(&mut self, dimension: Dimension, name: &str) -> Label {
-        self.label_within(Self::ROOM, dimension, name)
+        let room = if dimension == Dimension::Referrer { Self::ROOM / 4 * 3 } else { Self::ROOM };
+        self.label_within(room, dimension, name)
     }
 
     fn label_within(&mut self, room: usize, dimension: Dimension, name: &str) -> Label {

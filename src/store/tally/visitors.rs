@@ -62,6 +62,13 @@ impl Visitors {
         }
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        match self {
+            Self::Marks(marks) => size_of_val(&marks[..]),
+            Self::Registers(registers) => registers.len(),
+        }
+    }
+
     pub fn estimate(&self) -> u64 {
         let size = REGISTERS as f64;
         let estimate = match self {
