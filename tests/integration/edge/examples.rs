@@ -2,7 +2,8 @@
 
 #[test]
 fn every_example_configuration_is_valid() {
-    let files: Vec<_> = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/conf")).unwrap().flatten().collect();
+    let entries = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/conf")).unwrap().flatten();
+    let files: Vec<_> = entries.filter(|entry| entry.path().extension().is_some_and(|kind| kind == "yaml")).collect();
     assert!(files.len() >= 5);
     for file in files {
         let text = std::fs::read_to_string(file.path()).unwrap();
