@@ -13,7 +13,7 @@ use tokio_util::task::TaskTracker;
 use super::upgrade::Predecessor;
 use crate::config::{LimitSettings, Settings};
 
-/// About 400 MB of idle connections.
+/// About 900 MB of idle connections.
 const USUAL_MAX_CONNECTIONS: u64 = 100_000;
 
 /// The kernel lowers it to `net.core.somaxconn`.
