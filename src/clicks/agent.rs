@@ -102,12 +102,13 @@ fn is_listed(text: &str) -> bool {
         || iscrawl::crawler_info(text).is_some_and(|it| !is_in_app(it) && !is_only_a_fragment(&it.pattern, text))
 }
 
-/// Makers call their phones anything, such as Cubot.
+/// Makers call their phones anything, such as Cubot. A product with a version is no phone.
 fn without_phone_model(text: &str) -> String {
     let parts = text.strip_prefix("Mozilla/5.0 (Linux; ").and_then(|rest| rest.split_once(") AppleWebKit/"));
     match parts {
         Some((platform, rest)) if platform.contains("Android") && !platform.contains("compatible") => {
-            format!("Mozilla/5.0 (Linux; Android) AppleWebKit/{rest}")
+            let products = platform.split(';').filter(|field| field.contains('/') && !field.contains("Build/"));
+            format!("Mozilla/5.0 (Linux; Android;{}) AppleWebKit/{rest}", products.collect::<Vec<_>>().join(";"))
         }
         _ => text.to_owned(),
     }

@@ -131,3 +131,66 @@ fn visitor_hash(mut hasher: SipHasher13, address: IpAddr, agent_hash: u64) -> u6
     hasher.write_u64(agent_hash);
     hasher.finish()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use parking_lot::Mutex;
+
+    use super::*;
+    use crate::clicks::Seen;
+
+    /// Counts the clicks that have a referrer, and those that have a country.
+    struct Named(Arc<Mutex<[usize; 2]>>);
+
+    impl ClickSink for Named {
+        fn send(&self, events: &mut dyn Iterator<Item = ClickEvent<'_>>) {
+            for event in events {
+                let mut counts = self.0.lock();
+                counts
+                    .iter_mut()
+                    .zip(event.labels)
+                    .for_each(|(count, (_, name))| *count += usize::from(!name.is_empty()));
+            }
+        }
+
+        fn is_idle(&self) -> bool {
+            true
+        }
+    }
+
+    #[test]
+    fn a_flood_of_referrers_within_one_second_costs_no_click_and_no_country() {
+        const THREADS: u8 = 5;
+        const EACH: usize = 10_000;
+        let (named, site) = (Arc::default(), Arc::from("default"));
+        let clicks = Clicks::new(Some(Box::new(Named(Arc::clone(&named)))), None);
+        // A thread that has ended would hand its buffer to the next.
+        let all_done = std::sync::Barrier::new(THREADS.into());
+        let flood = |thread: u8| {
+            for number in 0..EACH {
+                let referrer = format!("https://host{number}.thread{thread}.example/");
+                let seen = Seen {
+                    link_id: 1,
+                    code: "menu",
+                    variant: None,
+                    unix_milliseconds: 0,
+                    is_automatic: false,
+                    address: [192, 0, 2, 1].into(),
+                    country: Country::parse(&[b'A', b'A' + thread]),
+                    user_agent: b"Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0",
+                    referrer: referrer.as_bytes(),
+                };
+                clicks.record(&site, &seen);
+            }
+            all_done.wait();
+        };
+        std::thread::scope(|scope| (0..THREADS).for_each(|thread| drop(scope.spawn(move || flood(thread)))));
+
+        let (sent, batch) = (usize::from(THREADS) * EACH, classify(&clicks, &[0; 16]));
+        let [referrers, countries] = *named.lock();
+        assert_eq!((batch.clicks(), countries), (sent as u64, sent));
+        assert!(referrers < sent / 2, "{referrers}");
+    }
+}
