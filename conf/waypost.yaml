@@ -4,8 +4,9 @@
 # Any key can be set from the environment: WAYPOST_STORE__URL is store.url. Durations have a unit
 # (500ms, 30s, 5m, 24h, 90d). Relative paths start at the working directory.
 #
-# SIGHUP reloads the sites and their upstreams, trusted_proxies, certificates, codes and links. For
-# the other keys, start the new configuration with `waypost serve --upgrade`.
+# SIGHUP reloads the sites and their upstreams, trusted_proxies, certificates, geoip.database,
+# codes, links, targets, public, rate_limits and blocked_addresses. For the other keys,
+# start the new configuration with `waypost serve --upgrade`.
 
 # Where visitors connect.
 listen: 127.0.0.1:8080
@@ -145,6 +146,49 @@ links:
   # default_lifetime: 90d
   # No link may expire later than this after its creation.
   # max_lifetime: 1year
+
+# Which hosts targets may have, each with its subdomains. The lists hold for existing links too,
+# which then answer 410. Files have a host a line, or are hosts files, and are read again as they change.
+targets:
+  # With any of these two, all other hosts are refused.
+  allowed_hosts: []
+  allowed_files: []
+  blocked_hosts: []
+  blocked_files: []
+  # Asks a Safe Browsing service about each new target, which tells it that target. By default Google's.
+  # safe_browsing: { api_key: KEY, url: "https://safebrowsing.googleapis.com/v4/threatMatches:find" }
+
+previews:
+  # Fetch targets in the background, for their titles and images and to find those that have died.
+  fetch: false
+  check_every: 7d
+  # Private and loopback addresses that may be fetched all the same. Whoever can make a link can read their titles.
+  allowed_networks: []
+
+public:
+  # The site on which anyone may shorten, without a key. By default there is none.
+  # site: default
+  lifetime: 30d
+  # Strangers' links to other hosts show a warning first.
+  known_hosts: []
+  # Offer the form that reports a link on every site's previews, and not only the public one's.
+  reports_everywhere: false
+
+# A count and a time, or null for no limit. Nodes share them through Redis, where there is one.
+rate_limits:
+  # For each key: its calls, and the custom codes that it takes unless it is an admin's.
+  key_calls: null
+  custom_codes: 20000/h
+  # For each address, or IPv6 /64.
+  failed_sign_ins: 60/m
+  anonymous_writes: 30/h
+  anonymous_reads: 120/m
+  # For each address and link.
+  wrong_passwords: 10/m
+  # Paths without a link on a short domain. Past it, the address gets 429 for links too.
+  misses: null
+# Addresses and CIDRs that get 403 for everything.
+blocked_addresses: []
 
 # By default nothing that a user made is ever removed.
 retention:

@@ -1,10 +1,13 @@
 //! The admin API: a thin translation of `manage` into HTTP and JSON.
 
+mod abuse;
+mod changes;
 mod extract;
 mod keys;
 mod links;
 mod operations;
 mod problem;
+pub mod public;
 mod reports;
 
 use std::sync::Arc;
@@ -28,6 +31,10 @@ struct Api {
     is_stopping: watch::Receiver<bool>,
 }
 
+/// The address of whoever sent a request. The listener adds it.
+#[derive(Clone, Copy)]
+pub struct Caller(pub std::net::IpAddr);
+
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Waypost", description = "Manages short links. Errors are RFC 9457 problem documents."),
@@ -39,6 +46,8 @@ struct Document;
 pub fn router(manager: Arc<Manager>, is_stopping: watch::Receiver<bool>) -> Router {
     let routes = OpenApiRouter::with_openapi(Document::openapi())
         .merge(links::routes())
+        .merge(changes::routes())
+        .merge(abuse::routes())
         .merge(reports::routes())
         .merge(keys::routes());
     let (router, mut document) = routes.merge(operations::routes()).split_for_parts();

@@ -1,5 +1,7 @@
 //! The command line: its arguments, and the commands that are a thin translation of `manage`.
 
+mod abuse;
+mod changes;
 mod import;
 mod keys;
 mod links;
@@ -76,10 +78,18 @@ pub enum ManageCommand {
     List(ListQuery),
     /// Show a link
     Show(links::Named),
-    /// Change a link
-    Edit(links::Edit),
-    /// Delete a link. Its code stays taken
-    Delete(links::Named),
+    /// Change one link or many
+    Edit(changes::Edit),
+    /// Delete links, or second codes. A deleted code stays taken
+    Delete(changes::Codes),
+    /// Undelete links, or go back to a revision
+    Restore(changes::Restore),
+    /// Show who changed a link, and how
+    History(changes::History),
+    /// Draw a link's QR code
+    Qr(links::Qr),
+    /// List visitors' reports of abuse, or act on them
+    Abuse(abuse::Abuse),
     /// Report on the clicks of a link, a tag or a site
     Stats(stats::Stats),
     /// Import a list of codes and targets, separated by commas, semicolons or tabs
@@ -102,6 +112,10 @@ impl ManageCommand {
             Self::Show(link) => link.show(manager, actor, output).await,
             Self::Edit(command) => command.run(manager, actor, output).await,
             Self::Delete(link) => link.delete(manager, actor, output).await,
+            Self::Restore(command) => command.run(manager, actor, output).await,
+            Self::History(command) => command.run(manager, actor, output).await,
+            Self::Qr(command) => command.run(manager, actor).await,
+            Self::Abuse(command) => command.run(manager, actor, output).await,
             Self::Stats(command) => command.run(manager, actor, output).await,
             Self::Import(command) => command.run(manager, actor, output).await,
             Self::Key(command) => command.run(manager, actor, output).await,

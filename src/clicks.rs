@@ -15,7 +15,8 @@ use std::sync::LazyLock;
 
 use prometheus::IntCounter;
 
-pub use capture::{Clicks, Seen};
+pub use agent::Agent;
+pub use capture::{Clicks, Seen, referrer_host};
 pub use classify::{ClickEvent, ClickSink};
 pub use fold::{fold_now, keep_folding};
 pub use geoip::{Country, Geoip};

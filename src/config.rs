@@ -1,6 +1,7 @@
 //! YAML and environment into checked settings. `conf/waypost.yaml` documents every key.
 
 mod edge;
+mod guards;
 mod load;
 mod sections;
 mod sites;
@@ -13,7 +14,9 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use crate::link::HostSet;
 pub(crate) use edge::*;
+pub(crate) use guards::*;
 pub(crate) use sections::*;
 pub(crate) use sites::{BaseUrl, SiteSettings, local_url};
 
@@ -45,6 +48,12 @@ pub struct Settings {
     pub(crate) webhooks: Vec<WebhookSettings>,
     pub(crate) codes: CodeSettings,
     pub(crate) links: LinkSettings,
+    pub(crate) targets: TargetSettings,
+    pub(crate) previews: PreviewSettings,
+    pub(crate) public: PublicSettings,
+    pub(crate) rate_limits: RateLimitSettings,
+    #[serde(deserialize_with = "load::list")]
+    pub(crate) blocked_addresses: Vec<Network>,
     pub(crate) retention: RetentionSettings,
     pub(crate) limits: LimitSettings,
     pub(crate) log: LogSettings,
@@ -73,6 +82,11 @@ impl Default for Settings {
             webhooks: Vec::new(),
             codes: CodeSettings::default(),
             links: LinkSettings::default(),
+            targets: TargetSettings::default(),
+            previews: PreviewSettings::default(),
+            public: PublicSettings::default(),
+            rate_limits: RateLimitSettings::default(),
+            blocked_addresses: Vec::new(),
             retention: RetentionSettings::default(),
             limits: LimitSettings::default(),
             log: LogSettings::default(),
@@ -116,6 +130,7 @@ impl Settings {
             ("clicks", self.clicks == other.clicks),
             ("geoip.header", self.geoip.header == other.geoip.header),
             ("webhooks", self.webhooks == other.webhooks),
+            ("previews", self.previews == other.previews),
             ("retention", self.retention == other.retention),
             ("limits", self.limits == other.limits),
         ];
@@ -160,6 +175,19 @@ impl Settings {
         require(
             self.geoip.header.is_none() || !self.trusted_proxies.is_empty(),
             "geoip.header: needs the CDN's addresses in `trusted_proxies`",
+        );
+        if let Some(name) = &self.public.site {
+            let sites = self.sites();
+            let site = sites.named(name);
+            require(site.is_some(), "public.site: must be `default` or the name of one of `sites`");
+            require(
+                site.is_none_or(|site| !site.has_pages() || site.link_prefix != "/"),
+                "public.site: the form needs a path of its own, so a site with upstreams needs a `link_prefix`",
+            );
+        }
+        require(
+            self.public.known_hosts.iter().all(|host| HostSet::default().add(host)),
+            "public.known_hosts: each must be a host",
         );
         require((4..=32).contains(&self.codes.length()), "codes.length: must be from 4 to 32");
         require(

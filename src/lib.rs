@@ -12,6 +12,7 @@ mod edge;
 mod link;
 mod manage;
 mod metrics;
+mod password;
 mod resolve;
 mod server;
 mod store;

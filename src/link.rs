@@ -1,22 +1,30 @@
 //! What a link is, which link a path means, and what a visit is answered. No I/O.
 
+mod choices;
 mod code;
 mod decide;
+mod hosts;
 mod location;
 mod matching;
 mod route;
 mod site;
 mod target;
+mod visitor;
+
+use std::borrow::Cow;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use choices::{Choices, Conditions, Rule, Variant};
 pub use code::{Alphabet, Code, Key, is_wordless};
 pub use decide::{Answer, Visit, decide, leaves_to_site};
+pub use hosts::{HostRules, HostSet, host_of};
 pub use matching::{MAX_PREFIX_DEPTH, Match, candidates, decode_path};
-pub use route::{Route, Routes};
+pub use route::{Guard, Route, Routes};
 pub use site::{DEFAULT_SITE, Site, Sites, host_name};
 pub use target::{PATH_PLACEHOLDER, Scheme, Target, encode_for_header};
+pub use visitor::{Networks, PublicRequest, Visitor, subscriber};
 
 /// Grows with time, and is never given twice, not even by a store that was restored.
 pub type LinkId = i64;
@@ -40,6 +48,26 @@ pub struct Link {
 impl Link {
     pub fn key(&self) -> Key {
         Key::new(&self.site, self.code.as_str())
+    }
+
+    /// Every address that it can lead to, each with its field.
+    pub fn targets(&self) -> impl Iterator<Item = (&'static str, &Target)> {
+        let options = &self.options;
+        std::iter::once(("long_url", &self.long_url))
+            .chain(options.choices.rules().iter().map(|rule| ("rules", &rule.long_url)))
+            .chain(options.choices.variants().iter().map(|variant| ("variants", &variant.long_url)))
+            .chain(options.expired_url.iter().map(|url| ("expired_url", url)))
+    }
+
+    /// The link, and then a copy of it for each of its second codes. A copy is stored like any link, so
+    /// that a visit to it needs one lookup; its own id is set as it is written.
+    pub fn faces(&self) -> impl Iterator<Item = Cow<'_, Self>> {
+        let copies = self.options.aliases.iter().map(|alias| {
+            let options =
+                Options { aliases: Vec::new(), copy_of: Some((self.id, self.code.clone())), ..self.options.clone() };
+            Cow::Owned(Self { code: alias.clone(), generated: false, options, ..self.clone() })
+        });
+        std::iter::once(Cow::Borrowed(self)).chain(copies)
     }
 
     /// Whether a visit now would be sent to the target.
@@ -72,6 +100,28 @@ pub struct Options {
     pub prefix: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub disabled: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub choices: Choices,
+    #[serde(skip_serializing_if = "is_default")]
+    pub password_hash: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_clicks: Option<u64>,
+    /// Made without a key, so visitors are warned before it leads to an unknown host.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_anonymous: bool,
+    /// Its second codes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub aliases: Vec<Code>,
+    /// For a second code, the id and first code of its link.
+    #[serde(skip_serializing_if = "is_default")]
+    pub copy_of: Option<(LinkId, Code)>,
+}
+
+impl Options {
+    /// Whether the target is only for those who get past a guard.
+    pub fn is_secret(&self) -> bool {
+        self.password_hash.is_some() || self.max_clicks.is_some()
+    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -2,73 +2,70 @@
 //! the importer only translate.
 
 mod actor;
+mod choices;
 mod codes;
 mod create;
 mod edit;
 mod fields;
+mod history;
 mod housekeeping;
 mod keys;
 mod loops;
 mod pages;
+mod policy;
+mod previews;
+mod public;
+mod qr;
 mod read;
 mod refusal;
 mod report;
+mod reputation;
+mod save;
 mod view;
 mod webhooks;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use jiff::Timestamp;
 use tokio::sync::Semaphore;
 
-pub use actor::{Actor, Role};
+pub use actor::Actor;
+use actor::Role;
 pub use create::{Effect, ImportMode, MAX_BULK, OnConflict};
+pub use edit::{BulkAction, BulkChange, Change};
 pub use fields::LinkFields;
-pub use keys::{KeyView, NewKey};
+pub use history::{History, HistoryQuery};
+pub use keys::{KeyFields, KeyView, NewKey};
 pub use pages::SiteProbe;
+use policy::Policy;
+pub use previews::Previewer;
+pub use public::{AbuseReport, PublicFields, PublicLink, Ruling};
+pub use qr::{QrFormat, QrQuery};
 pub use read::{ListQuery, Page};
 pub use refusal::{Kind, Refusal, Result};
 pub use report::{Report, ReportFormat, ReportQuery};
 pub use view::LinkView;
 pub use webhooks::Webhook;
 
-use crate::config::{CodeSettings, LinkSettings, Settings};
-use crate::link::{Code, DEFAULT_SITE, Link, Site, Sites};
-use crate::resolve::Resolver;
-pub use crate::store::{MAX_ROWS_PER_COMMIT, Sort};
+use crate::config::Settings;
+use crate::link::{Code, Key, Link, Site, Sites};
+use crate::resolve::{Guards, Resolver};
+pub use crate::store::{MAX_ROWS_PER_COMMIT, Sort, State};
 use crate::store::{Store, StoreError, Stored, Write};
 
-const HEAVY_READ_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(1);
+const HEAVY_READ_TIMEOUT: Duration = Duration::from_mins(1);
 
 pub struct Manager {
     store: Store,
     /// This node's own, where it serves visitors.
     resolver: Option<Arc<Resolver>>,
+    guards: Arc<Guards>,
     probe: Arc<dyn SiteProbe>,
     policy: ArcSwap<Policy>,
     sign_ins: keys::SignIns,
     heavy_reads: Semaphore,
-}
-
-/// The settings that a reload replaces.
-struct Policy {
-    sites: Arc<Sites>,
-    links: LinkSettings,
-    codes: CodeSettings,
-}
-
-impl Policy {
-    fn new(settings: &Settings, sites: Arc<Sites>) -> Arc<Self> {
-        Arc::new(Self { sites, links: settings.links.clone(), codes: settings.codes.clone() })
-    }
-
-    fn site(&self, name: Option<&str>) -> Result<&Site> {
-        self.sites.named(name.unwrap_or(DEFAULT_SITE)).ok_or_else(|| {
-            let names: Vec<&str> = self.sites.iter().map(|site| &*site.name).collect();
-            Refusal::invalid("site", format_args!("must be one of: {}", names.join(", ")))
-        })
-    }
 }
 
 impl Manager {
@@ -77,20 +74,16 @@ impl Manager {
         sites: Arc<Sites>,
         store: Store,
         resolver: Option<Arc<Resolver>>,
+        guards: Arc<Guards>,
         probe: Arc<dyn SiteProbe>,
     ) -> Self {
-        Self {
-            heavy_reads: Semaphore::new(settings.store.connections.get().div_ceil(3) as usize),
-            store,
-            resolver,
-            probe,
-            policy: ArcSwap::new(Policy::new(settings, sites)),
-            sign_ins: keys::SignIns::default(),
-        }
+        let policy = ArcSwap::new(Policy::new(settings, sites, guards.clone()));
+        let heavy_reads = Semaphore::new(settings.store.connections.get().div_ceil(3) as usize);
+        Self { store, resolver, guards, probe, policy, sign_ins: keys::SignIns::default(), heavy_reads }
     }
 
     pub fn reload(&self, settings: &Settings, sites: Arc<Sites>) {
-        self.policy.store(Policy::new(settings, sites));
+        self.policy.store(Policy::new(settings, sites, self.guards.clone()));
     }
 
     pub fn sites(&self) -> Arc<Sites> {
@@ -123,21 +116,34 @@ impl Manager {
         tokio::time::timeout(HEAVY_READ_TIMEOUT, in_turn).await.map_err(too_slow)?
     }
 
-    /// A link that is not deleted, by its exact code.
+    /// A link that is not deleted, by any of its exact codes.
     async fn existing(&self, site: &Site, typed: &str) -> Result<Stored> {
+        Ok(self.named(site, typed, false).await?.0)
+    }
+
+    /// The link of an exact code, and that code if it is a second one.
+    async fn named(&self, site: &Site, typed: &str, may_be_deleted: bool) -> Result<(Stored, Option<Code>)> {
         let code = Code::parse(typed).map_err(|_| Refusal::no_link(typed))?;
-        let siblings = self.store.links_at(&[crate::link::Key::new(&site.name, code.as_str())]).await?;
-        siblings
-            .into_iter()
-            .find(|stored| stored.link.code == code && !stored.link.deleted)
-            .ok_or_else(|| Refusal::no_link(typed))
+        let siblings = self.store.links_at(&[Key::new(&site.name, code.as_str())]).await?;
+        let is_usable = |stored: &Stored| may_be_deleted || !stored.link.deleted;
+        let found = siblings.into_iter().find(|stored| stored.link.code == code && is_usable(stored));
+        let alias = found.as_ref().and_then(|found| found.link.options.copy_of.as_ref()).map(|_| code);
+        let link = self.original_of(found).await?.filter(is_usable);
+        link.map(|link| (link, alias)).ok_or_else(|| Refusal::no_link(typed))
+    }
+
+    async fn original_of(&self, found: Option<Stored>) -> Result<Option<Stored>> {
+        match found.as_ref().and_then(|found| found.link.options.copy_of.as_ref()) {
+            Some((id, _)) => Ok(self.store.links_by_id(vec![*id]).await?.pop()),
+            None => Ok(found),
+        }
     }
 }
 
 /// Equal for links with the same site, owner, target and options. A link that was given a lifetime
 /// is compared by that, since its date differs with each request.
 fn fingerprint(link: &Link, lifetime: Option<jiff::SignedDuration>) -> i64 {
-    if link.deleted || link.options.disabled {
+    if link.deleted || link.options.disabled || link.options.is_secret() || link.options.is_anonymous {
         return 0;
     }
     let mut options = link.options.clone();
@@ -147,6 +153,6 @@ fn fingerprint(link: &Link, lifetime: Option<jiff::SignedDuration>) -> i64 {
     xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(&facts).expect("links always serialise")).cast_signed() | 1
 }
 
-fn ago(duration: std::time::Duration) -> Timestamp {
+fn ago(duration: Duration) -> Timestamp {
     Timestamp::now().saturating_sub(duration).unwrap_or(Timestamp::MIN)
 }

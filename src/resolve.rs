@@ -13,9 +13,12 @@
 mod batches;
 mod feed;
 mod filter;
+mod guards;
+mod limiter;
 mod lookup;
 mod memory;
 mod metrics;
+mod primary;
 mod redis;
 mod replicas;
 mod stamps;
@@ -26,6 +29,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+pub use self::guards::{Guards, HostLists};
+pub use self::limiter::{Limit, Limiter, RetryAfter};
 use self::metrics::Count;
 pub use self::redis::Redis;
 use crate::config::{ConfigError, Settings};
@@ -47,6 +52,7 @@ pub struct Resolver {
     stamps: stamps::Stamps,
     feed: feed::Feed,
     lookups: lookup::Lookups,
+    primary: primary::Primary,
     replicas: replicas::Replicas,
     lookup_timeout: Duration,
     filter_budget_bytes: usize,
@@ -70,6 +76,7 @@ impl Resolver {
             stamps: stamps::Stamps::new(redis.is_some()),
             feed: feed::Feed::default(),
             lookups: lookup::Lookups::default(),
+            primary: primary::Primary::default(),
             replicas: replicas::Replicas::new(store.replicas()),
             lookup_timeout: cache.lookup_timeout,
             filter_budget_bytes: (cache.filter_mb.get() as usize) << 20,

@@ -29,6 +29,7 @@ use crate::config::{ConfigError, LogFormat, LogLevel, LogSettings, Settings};
 use crate::edge::{Pools, Upstreams, tls};
 use crate::link::Site;
 use crate::manage::{Manager, SiteProbe};
+use crate::resolve::{Guards, HostLists, Limiter};
 use crate::store::Store;
 
 /// Everything but visitors' requests: the admin API, the feed and clicks. Two, so that none waits for another.
@@ -115,7 +116,8 @@ async fn manager(mut settings: Settings) -> anyhow::Result<Manager> {
     let settings = &settings;
     let sites = Arc::new(settings.sites());
     let upstreams = Upstreams::new(Pools::new(settings, &sites).await?);
-    Ok(Manager::new(settings, sites, store, None, upstreams))
+    let guards = Guards::new(Limiter::unlimited(), HostLists::read(&settings.targets)?);
+    Ok(Manager::new(settings, sites, store, None, guards, upstreams))
 }
 
 #[async_trait]

@@ -1,6 +1,7 @@
 //! Everything that Waypost keeps, and the only SQL. It is written once, and runs on either engine.
 
 mod clicks;
+mod complaints;
 mod copy;
 mod database;
 mod error;
@@ -14,10 +15,12 @@ mod links;
 mod list;
 mod migrate;
 mod postgres;
+mod previews;
 mod secrets;
 mod sqlite;
 mod stamp;
 mod tally;
+mod uses;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,7 +37,8 @@ pub use history::Revision;
 pub use keys::StoredKey;
 pub use ledger::Ledger;
 pub use links::Stored;
-pub use list::{Cursor, Filter, Sort};
+pub use list::{Cursor, Filter, Sort, State};
+pub use previews::Preview;
 pub use stamp::Stamp;
 pub use tally::{Counts, Dimension, SLOT_MILLISECONDS, Slot, Tally, Visitors, slot_of};
 

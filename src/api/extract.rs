@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::Api;
+use super::{Api, Caller};
 use crate::manage::{Actor, Kind, Refusal, Result};
 
 const MAX_BODY_BYTES: usize = 1 << 20;
@@ -24,7 +24,14 @@ impl FromRequestParts<Api> for Actor {
         let credentials =
             parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         match credentials {
-            Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => api.manager.sign_in(key.trim()).await,
+            Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => {
+                let Caller(from) = parts
+                    .extensions
+                    .get()
+                    .copied()
+                    .ok_or_else(|| Refusal::new(Kind::Internal, "the caller is unknown"))?;
+                api.manager.sign_in(key.trim(), from).await
+            }
             _ => Err(Refusal::new(Kind::Unauthorized, "send a key as `Authorization: Bearer KEY`")),
         }
     }
@@ -36,9 +43,13 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let pairs = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
-        serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs)).map(Self).map_err(invalid)
+        query(parts.uri.query().unwrap_or_default().as_bytes()).map(Self)
     }
+}
+
+pub fn query<T: DeserializeOwned>(text: &[u8]) -> Result<T> {
+    serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(text)))
+        .map_err(invalid)
 }
 
 #[derive(Deserialize, utoipa::IntoParams)]
@@ -80,6 +91,11 @@ pub async fn json_body<T: DeserializeOwned>(body: Body) -> Result<T> {
     json(&bytes(body, MAX_BODY_BYTES).await?)
 }
 
+pub async fn optional_json_body<T: DeserializeOwned>(body: Body) -> Result<Option<T>> {
+    let body = bytes(body, MAX_BODY_BYTES).await?;
+    if body.is_empty() { Ok(None) } else { json(&body) }
+}
+
 /// The first `most` items of a JSON array, each read by itself so that one fault spoils no other.
 pub fn json_items<T: DeserializeOwned>(text: &[u8], most: usize) -> Result<Vec<Result<T>>> {
     struct First(usize);
@@ -115,7 +131,7 @@ fn not_json(error: &serde_json::Error) -> Refusal {
     Refusal::new(Kind::Invalid, format_args!("the body is not the JSON that this call takes: {error}"))
 }
 
-fn json<T: DeserializeOwned>(text: &[u8]) -> Result<T> {
+pub fn json<T: DeserializeOwned>(text: &[u8]) -> Result<T> {
     let mut reader = serde_json::Deserializer::from_slice(text);
     match serde_path_to_error::deserialize(&mut reader) {
         Ok(value) => reader.end().map(|()| value).map_err(|error| not_json(&error)),

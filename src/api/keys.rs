@@ -4,32 +4,22 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::Deserialize;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Api;
 use super::extract::{self, Segment};
 use super::problem::Problem;
-use crate::manage::{Actor, KeyView, NewKey, Result, Role};
+use crate::manage::{Actor, KeyFields, KeyView, NewKey, Result};
 
 pub fn routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new().routes(routes!(list_keys, create_key)).routes(routes!(revoke_key))
 }
 
-#[derive(Deserialize, utoipa::ToSchema)]
-#[serde(deny_unknown_fields)]
-struct KeyFields {
-    /// Becomes the `owner` of the key's links.
-    name: String,
-    role: Role,
-}
-
 /// Make a key
 #[utoipa::path(post, path = "/api/keys", request_body = KeyFields, responses((status = 201, description = "The key, shown this once", body = NewKey), Problem))]
 async fn create_key(State(api): State<Api>, actor: Actor, body: Body) -> Result<(StatusCode, Json<NewKey>)> {
-    let KeyFields { name, role } = extract::json_body(body).await?;
-    Ok((StatusCode::CREATED, Json(api.manager.create_key(&actor, &name, role).await?)))
+    Ok((StatusCode::CREATED, Json(api.manager.create_key(&actor, extract::json_body(body).await?).await?)))
 }
 
 /// List the keys

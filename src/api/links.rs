@@ -1,4 +1,4 @@
-//! The calls on links.
+//! The calls that make and read links.
 
 use axum::Json;
 use axum::body::Body;
@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 use super::Api;
 use super::extract::{self, OnSite, Query, Segment};
 use super::problem::Problem;
-use crate::manage::{Actor, Effect, LinkFields, LinkView, ListQuery, MAX_BULK, Page, Refusal, Result};
+use crate::manage::{Actor, Effect, LinkFields, LinkView, ListQuery, MAX_BULK, Page, QrQuery, Refusal, Result};
 
 /// Room for the most links, each with the longest target.
 const MAX_BULK_BYTES: usize = MAX_BULK * 10_000;
@@ -25,7 +25,8 @@ pub fn routes() -> OpenApiRouter<Api> {
         .routes(routes!(shorten))
         .routes(routes!(shorten_bulk))
         .routes(routes!(list))
-        .routes(routes!(show, edit, delete))
+        .routes(routes!(show))
+        .routes(routes!(qr))
         .routes(routes!(expand))
 }
 
@@ -65,9 +66,15 @@ async fn shorten(
 
 #[derive(Serialize, utoipa::ToSchema)]
 #[serde(untagged)]
-enum BulkItem {
+pub enum BulkItem {
     Link(Box<LinkView>),
     Problem(Problem),
+}
+
+impl From<Result<LinkView>> for BulkItem {
+    fn from(result: Result<LinkView>) -> Self {
+        result.map_or_else(|refusal| Self::Problem(refusal.into()), |link| Self::Link(Box::new(link)))
+    }
 }
 
 /// Make up to 10,000 links
@@ -85,10 +92,12 @@ async fn shorten_bulk(
     let body = extract::bytes(body, MAX_BULK_BYTES).await?;
     // One more than the limit is enough to be refused for it.
     let items = extract::json_items(&body, MAX_BULK + 1)?.into_iter().map(|item| on_site(item?, &on)).collect();
-    let results = api.manager.shorten_many(&actor, items).await?.into_iter().map(|result| match result {
-        Ok((_, link)) => BulkItem::Link(Box::new(link)),
-        Err(refusal) => BulkItem::Problem(refusal.into()),
-    });
+    let results = api
+        .manager
+        .shorten_many(&actor, items)
+        .await?
+        .into_iter()
+        .map(|result| BulkItem::from(result.map(|(_, link)| link)));
     Ok(Json(results.collect()))
 }
 
@@ -110,35 +119,18 @@ async fn show(
     api.manager.show(&actor, on.site.as_deref(), &code).await
 }
 
-/// Edit a link
-#[utoipa::path(patch, path = "/api/urls/{code}",
-    request_body(content((LinkFields = "application/merge-patch+json"), (LinkFields = "application/json"))),
-    params(("code" = String, Path), OnSite, ("If-Match" = Option<String>, Header, description = "The ETag that the link must still have.")),
-    responses((status = 200, description = "The link, with its new ETag", body = LinkView), Problem))]
-async fn edit(
+/// Draw a link's QR code
+#[utoipa::path(get, path = "/api/urls/{code}/qr", params(("code" = String, Path), QrQuery),
+    responses((status = 200, description = "The image. A `Warning` header says if it holds a loopback address.", content(("image/svg+xml"), ("image/png"))), Problem))]
+async fn qr(
     State(api): State<Api>,
     actor: Actor,
     Segment(code): Segment,
-    Query(on): Query<OnSite>,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<LinkView> {
-    let fields = extract::json_body(body).await?;
-    api.manager.edit(&actor, on.site.as_deref(), &code, fields, extract::header(&headers, "If-Match")?).await
-}
-
-/// Delete a link
-#[utoipa::path(delete, path = "/api/urls/{code}", params(("code" = String, Path), OnSite, ("If-Match" = Option<String>, Header)),
-    responses((status = 204, description = "Deleted; the code stays taken"), Problem))]
-async fn delete(
-    State(api): State<Api>,
-    actor: Actor,
-    Segment(code): Segment,
-    Query(on): Query<OnSite>,
-    headers: HeaderMap,
-) -> Result<StatusCode> {
-    api.manager.delete(&actor, on.site.as_deref(), &code, extract::header(&headers, "If-Match")?).await?;
-    Ok(StatusCode::NO_CONTENT)
+    Query(query): Query<QrQuery>,
+) -> Result<Response> {
+    let image = api.manager.qr(&actor, &code, &query).await?;
+    let warning = image.warning.map(|warning| [(header::WARNING, format!("299 - \"{warning}\""))]);
+    Ok(([(header::CONTENT_TYPE, image.media_type)], warning, image.bytes).into_response())
 }
 
 #[derive(Deserialize, utoipa::IntoParams)]

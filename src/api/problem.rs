@@ -7,6 +7,8 @@ use serde::Serialize;
 
 use crate::manage::{Kind, Refusal};
 
+const USUAL_WAIT_SECONDS: u64 = 5;
+
 /// An RFC 9457 problem document.
 #[derive(Serialize, utoipa::ToSchema, utoipa::IntoResponses)]
 #[response(status = "default", content_type = "application/problem+json")]
@@ -24,7 +26,7 @@ pub struct Problem {
 
 fn status(kind: Kind) -> StatusCode {
     match kind {
-        Kind::Invalid | Kind::RedirectLoop => StatusCode::BAD_REQUEST,
+        Kind::Invalid | Kind::RedirectLoop | Kind::TargetBlocked => StatusCode::BAD_REQUEST,
         Kind::Unauthorized => StatusCode::UNAUTHORIZED,
         Kind::Forbidden => StatusCode::FORBIDDEN,
         Kind::NotFound => StatusCode::NOT_FOUND,
@@ -34,13 +36,14 @@ fn status(kind: Kind) -> StatusCode {
         }
         Kind::PreconditionFailed => StatusCode::PRECONDITION_FAILED,
         Kind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-        Kind::SiteUnavailable | Kind::StoreUnavailable => StatusCode::SERVICE_UNAVAILABLE,
+        Kind::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+        Kind::ReputationUnavailable | Kind::SiteUnavailable | Kind::StoreUnavailable => StatusCode::SERVICE_UNAVAILABLE,
         Kind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
     }
 }
 
 impl From<Refusal> for Problem {
-    fn from(Refusal { kind, field, detail }: Refusal) -> Self {
+    fn from(Refusal { kind, field, detail, .. }: Refusal) -> Self {
         let status = status(kind);
         Self {
             kind: "about:blank",
@@ -55,7 +58,7 @@ impl From<Refusal> for Problem {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let status = status(self.kind);
+        let (status, wait) = (status(self.kind), self.retry_after.map_or(USUAL_WAIT_SECONDS, |wait| wait.0));
         if status == StatusCode::INTERNAL_SERVER_ERROR {
             tracing::error!(cause = self.detail, "an API call failed");
         }
@@ -65,8 +68,8 @@ impl IntoResponse for Refusal {
             StatusCode::UNAUTHORIZED => {
                 response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
             }
-            StatusCode::SERVICE_UNAVAILABLE => {
-                response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("5"))
+            StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => {
+                response.headers_mut().insert(header::RETRY_AFTER, wait.into())
             }
             _ => None,
         };

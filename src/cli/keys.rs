@@ -3,19 +3,13 @@
 use clap::Subcommand;
 
 use super::output::{Output, table};
-use crate::manage::{Actor, Manager, Role};
+use crate::manage::{Actor, KeyFields, Manager};
 
 #[derive(Subcommand)]
 pub enum KeyCommand {
     /// Make a key, and print it this once
-    Create {
-        /// Becomes the owner of the key's links
-        #[arg(long)]
-        name: String,
-        #[arg(long)]
-        role: Role,
-    },
-    /// List the keys' names and roles
+    Create(KeyFields),
+    /// List the keys
     List,
     /// Revoke a key. Its links stay, and go to the next key of the same name
     Revoke { name: String },
@@ -24,14 +18,22 @@ pub enum KeyCommand {
 impl KeyCommand {
     pub async fn run(self, manager: &Manager, actor: &Actor, output: Output) -> anyhow::Result<()> {
         match self {
-            Self::Create { name, role } => {
-                output.print(&manager.create_key(actor, &name, role).await?, |new| new.key.clone())
-            }
+            Self::Create(fields) => output.print(&manager.create_key(actor, fields).await?, |new| new.key.clone()),
             Self::List => output.print(&manager.keys(actor).await?, |keys| {
-                let rows = keys
-                    .iter()
-                    .map(|key| [key.name.clone(), key.role.as_str().to_owned(), format!("{:.0}", key.created_at)]);
-                table(std::iter::once(["NAME", "ROLE", "CREATED"].map(String::from)).chain(rows))
+                let time = |time: Option<jiff::Timestamp>| {
+                    time.map_or_else(|| "never".to_owned(), |time| format!("{time:.0}"))
+                };
+                let rows = keys.iter().map(|key| {
+                    let sites = if key.sites.is_empty() { "all".to_owned() } else { key.sites.join(",") };
+                    [
+                        key.name.clone(),
+                        key.role.as_str().to_owned(),
+                        sites,
+                        time(key.expires_at),
+                        time(key.last_used_at),
+                    ]
+                });
+                table(std::iter::once(["NAME", "ROLE", "SITES", "EXPIRES", "LAST USED"].map(String::from)).chain(rows))
             }),
             Self::Revoke { name } => {
                 manager.revoke_key(actor, &name).await?;

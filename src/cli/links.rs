@@ -1,12 +1,17 @@
-//! The commands on links.
+//! The commands that make and read links.
 
-use clap::{Args, ValueEnum};
+use std::io::Write;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use clap::Args;
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::output::{Output, table};
-use crate::link::Status;
-use crate::manage::{Actor, LinkFields, LinkView, ListQuery, Manager};
+use crate::link::{Rule, Status, Variant};
+use crate::manage::{Actor, LinkFields, LinkView, ListQuery, Manager, QrFormat, QrQuery};
 
 #[derive(Args)]
 pub struct Named {
@@ -34,31 +39,17 @@ pub struct Shorten {
 }
 
 #[derive(Args)]
-pub struct Edit {
+pub struct Qr {
+    code: String,
+    /// The file to write, whose ending picks the format. By default, standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
     #[command(flatten)]
-    link: Named,
-    /// Where the link leads
-    #[arg(long, visible_alias = "long-url")]
-    url: Option<String>,
-    #[command(flatten)]
-    options: LinkOptions,
-    /// Put a field back to its default
-    #[arg(long, value_name = "FIELD", value_delimiter = ',')]
-    clear: Vec<Clearable>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Clearable {
-    Title,
-    Tags,
-    StartsAt,
-    ExpiresAt,
-    ExpiredUrl,
-    CacheSeconds,
+    query: QrQuery,
 }
 
 #[derive(Args)]
-struct LinkOptions {
+pub struct LinkOptions {
     #[arg(long)]
     title: Option<String>,
     /// May be repeated. In an edit, the tags given replace the link's
@@ -90,6 +81,21 @@ struct LinkOptions {
     /// Answer 410 until --disabled=false
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     disabled: Option<bool>,
+    /// Another code for the same link. May be repeated. In an edit, those given replace the link's
+    #[arg(long = "second-code", value_name = "CODE")]
+    aliases: Option<Vec<String>>,
+    /// What visitors must type. - reads it from standard input, which keeps it out of the shell's history
+    #[arg(long)]
+    password: Option<String>,
+    /// How many people are redirected before the link is used up
+    #[arg(long, value_name = "COUNT")]
+    max_clicks: Option<NonZeroU32>,
+    /// Such as '{"if": {"country": ["DE"]}, "long_url": "https://example.de"}'. May be repeated
+    #[arg(long = "rule", value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Rule>(text))]
+    rules: Option<Vec<Rule>>,
+    /// Such as 70=https://example.com/a. May be repeated
+    #[arg(long = "variant", value_name = "WEIGHT=URL", value_parser = variant)]
+    variants: Option<Vec<Variant>>,
     /// Take the code even if it is reserved, or hides a page of the site
     #[arg(long)]
     override_site: bool,
@@ -99,13 +105,27 @@ pub fn status(text: &str) -> Result<Status, &'static str> {
     Status::try_from(text.parse::<u16>().unwrap_or_default())
 }
 
+fn variant(text: &str) -> anyhow::Result<Variant> {
+    let (weight, url) = text.split_once('=').context("expected a weight, `=` and a URL")?;
+    Ok(serde_json::from_value(serde_json::json!({ "weight": weight.parse::<u32>()?, "long_url": url }))?)
+}
+
 fn seconds(text: &str) -> anyhow::Result<u32> {
     text.parse().or_else(|_| Ok(humantime::parse_duration(text)?.as_secs().try_into()?))
 }
 
 impl LinkOptions {
-    fn fields(self, url: Option<String>) -> LinkFields {
-        LinkFields {
+    pub fn fields(self, url: Option<String>) -> anyhow::Result<LinkFields> {
+        let password = match self.password.as_deref() {
+            Some("-") => Some(std::io::stdin().lines().next().context("standard input has no password")??),
+            _ => self.password,
+        };
+        Ok(LinkFields {
+            aliases: self.aliases.map(Some),
+            password: password.map(Some),
+            max_clicks: self.max_clicks.map(Some),
+            rules: self.rules.map(Some),
+            variants: self.variants.map(Some),
             long_url: url.map(Some),
             title: self.title.map(Some),
             tags: self.tags.map(Some),
@@ -120,7 +140,7 @@ impl LinkOptions {
             disabled: self.disabled.map(Some),
             override_site: Some(self.override_site),
             ..LinkFields::default()
-        }
+        })
     }
 }
 
@@ -130,38 +150,30 @@ impl Shorten {
             custom_alias: self.alias,
             site: self.site,
             reuse: self.reuse,
-            ..self.options.fields(Some(self.url))
+            ..self.options.fields(Some(self.url))?
         };
         let (_, link) = manager.shorten(actor, fields, None).await?;
         output.print(&link, |link| link.short_url.clone())
     }
 }
 
-impl Edit {
-    pub async fn run(self, manager: &Manager, actor: &Actor, output: Output) -> anyhow::Result<()> {
-        let mut fields = self.options.fields(self.url);
-        for field in self.clear {
-            match field {
-                Clearable::Title => fields.title = Some(None),
-                Clearable::Tags => fields.tags = Some(None),
-                Clearable::StartsAt => fields.starts_at = Some(None),
-                Clearable::ExpiresAt => fields.expires_at = Some(None),
-                Clearable::ExpiredUrl => fields.expired_url = Some(None),
-                Clearable::CacheSeconds => fields.cache_seconds = Some(None),
-            }
+impl Qr {
+    pub async fn run(mut self, manager: &Manager, actor: &Actor) -> anyhow::Result<()> {
+        let is_png =
+            self.output.as_deref().and_then(Path::extension).is_some_and(|ending| ending.eq_ignore_ascii_case("png"));
+        self.query.format = self.query.format.or(is_png.then_some(QrFormat::Png));
+        let image = manager.qr(actor, &self.code, &self.query).await?;
+        image.warning.inspect(|warning| eprintln!("waypost: {warning}"));
+        match &self.output {
+            Some(file) => std::fs::write(file, image.bytes).with_context(|| format!("cannot write {}", file.display())),
+            None => Ok(std::io::stdout().write_all(&image.bytes)?),
         }
-        output.print(&manager.edit(actor, self.link.site.as_deref(), &self.link.code, fields, None).await?, describe)
     }
 }
 
 impl Named {
     pub async fn show(self, manager: &Manager, actor: &Actor, output: Output) -> anyhow::Result<()> {
         output.print(&manager.show(actor, self.site.as_deref(), &self.code).await?, describe)
-    }
-
-    pub async fn delete(self, manager: &Manager, actor: &Actor, output: Output) -> anyhow::Result<()> {
-        manager.delete(actor, self.site.as_deref(), &self.code, None).await?;
-        output.print(&serde_json::json!({ "deleted": self.code }), |_| format!("Deleted {}", self.code))
     }
 }
 
@@ -172,20 +184,22 @@ pub async fn list(query: &ListQuery, manager: &Manager, actor: &Actor, output: O
             page.items.iter().map(|link| [link.code.clone(), link.click_count.to_string(), link.long_url.clone()]);
         table(std::iter::once(["CODE", "CLICKS", "TARGET"].map(String::from)).chain(rows))
     })?;
-    if let Some(cursor) = page.next_cursor.filter(|_| !output.is_json) {
-        eprintln!("There are more: add --cursor {cursor}");
-    }
+    output.mention_more(page.next_cursor);
     Ok(())
 }
 
 /// The fields that are set, by the API's names.
-fn describe(link: &LinkView) -> String {
+pub fn describe(link: &LinkView) -> String {
     let Ok(Value::Object(fields)) = serde_json::to_value(link) else { return String::new() };
     table(fields.into_iter().filter_map(|(name, value)| {
         let text = match value {
             Value::Null => String::new(),
             Value::String(text) => text,
-            Value::Array(items) => items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", "),
+            Value::Array(items) => items
+                .iter()
+                .map(|item| item.as_str().map_or_else(|| item.to_string(), str::to_owned))
+                .collect::<Vec<_>>()
+                .join(", "),
             other => other.to_string(),
         };
         (!text.is_empty()).then_some([name, text])

@@ -10,6 +10,12 @@ pub struct Output {
 }
 
 impl Output {
+    pub fn mention_more(self, next_cursor: Option<String>) {
+        if let Some(cursor) = next_cursor.filter(|_| !self.is_json) {
+            eprintln!("There are more: add --cursor {cursor}");
+        }
+    }
+
     pub fn print<T: Serialize>(self, value: &T, text: impl FnOnce(&T) -> String) -> anyhow::Result<()> {
         let printed = if self.is_json { serde_json::to_string_pretty(value)? } else { text(value) };
         if printed.is_empty() {

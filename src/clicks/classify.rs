@@ -121,13 +121,9 @@ fn referrer_label(host: &[u8], labels: &mut Labels) -> Label {
     }
 }
 
-/// An IPv6 device changes the lower half of its address daily.
 #[inline]
 fn visitor_hash(mut hasher: SipHasher13, address: IpAddr, agent_hash: u64) -> u64 {
-    hasher.write_u64(match address {
-        IpAddr::V4(address) => address.to_bits().into(),
-        IpAddr::V6(address) => (address.to_bits() >> 64) as u64,
-    });
+    hasher.write_u64(crate::link::subscriber(address));
     hasher.write_u64(agent_hash);
     hasher.finish()
 }

@@ -13,7 +13,7 @@ const CACHED_RECORDS: usize = 16_384;
 
 /// An ISO 3166 code, in capitals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Country([u8; 2]);
+pub struct Country(pub [u8; 2]);
 
 impl Country {
     /// CDNs send `XX`, `ZZ` or `T1` when they do not know.

@@ -12,6 +12,7 @@ use serde::Deserialize;
 
 use super::load::{address, duration, duration_or_zero, list, optional_duration};
 use super::sites::HostName;
+use crate::link::Networks;
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -205,9 +206,13 @@ impl<'de, T: FromStr<Err: std::fmt::Display>> Deserialize<'de> for Parsed<T> {
 }
 
 /// A CIDR, or one address.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Network(pub IpNet);
+pub struct Network(IpNet);
+
+pub fn networks(listed: &[Network]) -> Networks {
+    Networks(listed.iter().map(|network| network.0).collect())
+}
 
 impl TryFrom<String> for Network {
     type Error = String;

@@ -15,7 +15,8 @@ use parking_lot::Mutex;
 use prometheus::IntCounter;
 use serde::Serialize;
 
-use super::links::{Moment, Request};
+use super::links::Moment;
+use super::request::Request;
 use crate::metrics::{PerThread, counter};
 
 const WRITE_EVERY: Duration = Duration::from_millis(100);

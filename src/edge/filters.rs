@@ -1,14 +1,23 @@
 //! The ordinary way in: the filters that a Pingora proxy calls.
 
 use std::net::{IpAddr, Ipv4Addr};
+use std::time::Duration;
 
+use bytes::Bytes;
 use http::{StatusCode, header};
 use pingora::http::{RequestHeader, ResponseHeader};
+use pingora::{Error, ErrorType};
 use pingora_proxy::Session;
 
 use super::Links;
-use super::links::{Moment, Request, Scratch, Verdict};
+use super::links::{Moment, Scratch, Verdict};
 use super::reply::{Page, Reply};
+use super::request::Request;
+
+/// The longest target, percent-encoded, fits.
+const MAX_FORM_BYTES: usize = 32 * 1024;
+const FORM_TIMEOUT: Duration = Duration::from_secs(30);
+const FORM_TOO_LARGE: ErrorType = ErrorType::HTTPStatus(413);
 
 /// Marks a request whose path may be a link that could not be looked up.
 #[derive(Clone)]
@@ -19,7 +28,7 @@ impl Links {
     pub async fn request_filter(&self, session: &mut Session) -> pingora::Result<bool> {
         let mut scratch = Scratch::default();
         let verdict = self.answer(&read(session, self.country_header()), Moment::now(), &mut scratch).await;
-        carry_out(verdict, &scratch.location, session).await
+        self.carry_out(verdict, &scratch.location, session).await
     }
 
     /// A 404 would tell browsers and crawlers that a link is gone, when it only could not be looked up.
@@ -43,15 +52,56 @@ impl Links {
     }
 }
 
-pub(super) async fn carry_out(verdict: Verdict, location: &[u8], session: &mut Session) -> pingora::Result<bool> {
-    match verdict {
-        Verdict::Reply(reply) => reply.send(location, session).await.map(|()| true),
-        Verdict::Site => Ok(false),
-        Verdict::SiteOrUnavailable => {
-            session.req_header_mut().extensions_mut().insert(MayBeALink);
-            Ok(false)
+impl Links {
+    pub(super) async fn carry_out(
+        &self,
+        verdict: Verdict,
+        location: &[u8],
+        session: &mut Session,
+    ) -> pingora::Result<bool> {
+        let answered = match verdict {
+            Verdict::Site => return Ok(false),
+            Verdict::SiteOrUnavailable => {
+                session.req_header_mut().extensions_mut().insert(MayBeALink);
+                return Ok(false);
+            }
+            Verdict::Reply(reply) => reply.send(location, session).await,
+            // Boxed so that every request does not carry room for them.
+            Verdict::Gate => Box::pin(self.keep_gate(session)).await,
+            Verdict::Preview => Box::pin(self.show_preview(session)).await,
+            Verdict::Desk => Box::pin(self.send_to_desk(session)).await,
+        };
+        match answered {
+            Err(error) if *error.etype() == FORM_TOO_LARGE => {
+                Page::BodyTooLarge.outcome().count();
+                Reply::Page(Page::BodyTooLarge).send(b"", session).await.map(|()| true)
+            }
+            answered => answered.map(|()| true),
         }
     }
+}
+
+/// The body of one of Waypost's own forms or calls.
+pub(super) async fn read_body(session: &mut Session) -> pingora::Result<Vec<u8>> {
+    if session.get_header_bytes(header::EXPECT).eq_ignore_ascii_case(b"100-continue") {
+        session.set_close_on_response_before_downstream_finish(false);
+        session.write_continue_response().await?;
+    }
+    let (mut body, deadline) = (Vec::new(), tokio::time::Instant::now() + FORM_TIMEOUT);
+    let too_slow = |_| Error::new_down(ErrorType::ReadTimedout);
+    while let Some(piece) = tokio::time::timeout_at(deadline, session.read_request_body()).await.map_err(too_slow)?? {
+        body.extend_from_slice(&piece);
+        if body.len() > MAX_FORM_BYTES {
+            return Err(Error::new_down(FORM_TOO_LARGE));
+        }
+    }
+    Ok(body)
+}
+
+pub(super) async fn respond(session: &mut Session, response: http::Response<Bytes>) -> pingora::Result<()> {
+    let (mut head, body) = response.into_parts();
+    head.headers.insert(header::CONTENT_LENGTH, body.len().into());
+    super::reply::send(session, head.into(), body).await
 }
 
 pub(super) fn read<'a>(session: &'a Session, country_header: &str) -> Request<'a> {

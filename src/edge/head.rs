@@ -7,8 +7,8 @@ use bytes::BytesMut;
 use httparse::{Error, Header, Status};
 
 use super::framing::Framing;
-use super::links::Request;
 use super::reply::Page;
+use super::request::Request;
 
 /// As many as Pingora takes.
 const MAX_HEADERS: usize = 256;

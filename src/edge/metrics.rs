@@ -14,10 +14,12 @@ pub enum Outcome {
     Error,
     /// Sent from HTTP to HTTPS.
     Https,
+    /// A form, a warning or a preview.
+    Page,
 }
 
-static REQUESTS: LazyLock<Counters<7>> = LazyLock::new(|| {
-    let outcomes = ["redirect", "gone", "not_found", "proxied", "limited", "error", "https"];
+static REQUESTS: LazyLock<Counters<8>> = LazyLock::new(|| {
+    let outcomes = ["redirect", "gone", "not_found", "proxied", "limited", "error", "https", "page"];
     Counters::new("waypost_requests_total", "Visitors' requests, by outcome.", ["outcome"], outcomes.map(|name| [name]))
 });
 

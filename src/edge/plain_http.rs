@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use http::StatusCode;
-use pingora::http::ResponseHeader;
 use pingora_proxy::Session;
 
-use super::links::Scope;
+use super::Scope;
 use super::reply::Reply;
 use super::tls::{Acme, CHALLENGE_PATH};
 use super::{Outcome, filters};
@@ -36,11 +35,7 @@ impl PlainHttp {
         if let Some(acme) = self.acme.as_ref().filter(|_| is_challenge)
             && let Some(proof) = acme.challenge(request.path_and_query).await
         {
-            let mut head = ResponseHeader::build(StatusCode::OK, Some(2))?;
-            head.insert_header("Content-Type", "text/plain")?;
-            head.insert_header("Content-Length", proof.len())?;
-            session.write_response_header(Box::new(head), false).await?;
-            return session.write_response_body(Some(proof.into()), true).await.map(|()| true);
+            return filters::respond(session, http::Response::new(proof.into())).await.map(|()| true);
         }
 
         let was_https =

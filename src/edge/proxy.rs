@@ -19,9 +19,10 @@ use pingora_proxy::{FailToProxy, HttpProxy, ProxyHttp, ProxyWarnLogContext, Sess
 use smallvec::SmallVec;
 use url::Position;
 
-use super::links::{Moment, Verdict, is_routine_offer};
+use super::links::{Moment, Verdict};
 use super::metrics::UPSTREAM_DURATION;
 use super::reply::{DISCARD_BODY_TIMEOUT, Page, Reply};
+use super::request::is_routine_offer;
 use super::upstreams::{Endpoint, Pool, prepare_for_tunnel};
 use super::{AccessLog, Links, Outcome, PlainHttp, Upstreams, filters, forwarded};
 use crate::config::LimitSettings;
@@ -102,7 +103,7 @@ impl ProxyHttp for SiteProxy {
         let is_http_10 = session.req_header().version == Version::HTTP_10;
         session.set_ignore_info_resp(is_http_10);
         let answered = match exchange.verdict {
-            Some(verdict) => filters::carry_out(verdict, b"", session).await,
+            Some(verdict) => self.links.carry_out(verdict, b"", session).await,
             None => match self.plain_http.answer(&self.links.scope(), session).await {
                 Ok(false) => self.links.request_filter(session).await,
                 answered => answered,

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use askama::Template;
 use bytes::Bytes;
-use http::StatusCode;
+use http::{HeaderValue, Response, StatusCode, header};
 use pingora::http::ResponseHeader;
 use pingora_proxy::Session;
 
 use super::Outcome;
+use crate::resolve::RetryAfter;
 
 #[derive(Clone, Copy)]
 pub enum Reply {
@@ -19,6 +20,7 @@ pub enum Reply {
         max_age: u32,
     },
     Page(Page),
+    Limited(RetryAfter),
 }
 
 #[derive(Clone, Copy)]
@@ -32,10 +34,13 @@ pub enum Page {
     RequestTimeout,
     HeadTooLarge,
     TooManyConnections,
+    Forbidden,
+    TooManyRequests,
+    BodyTooLarge,
 }
 
 /// In the order of [`Page`].
-const PAGES: [(StatusCode, Outcome, &str, &str); 9] = [
+const PAGES: [(StatusCode, Outcome, &str, &str); 12] = [
     (
         StatusCode::NOT_FOUND,
         Outcome::NotFound,
@@ -70,8 +75,12 @@ const PAGES: [(StatusCode, Outcome, &str, &str); 9] = [
         "Too many connections",
         "The server is at its limit. Try again shortly.",
     ),
+    (StatusCode::FORBIDDEN, Outcome::Limited, "Not allowed", "Requests from your address are not accepted."),
+    (StatusCode::TOO_MANY_REQUESTS, Outcome::Limited, "Too many requests", "Wait a little, and try again."),
+    (StatusCode::PAYLOAD_TOO_LARGE, Outcome::Limited, "Request too large", "The form is too long."),
 ];
 
+const HTML: &str = "text/html; charset=utf-8";
 const RETRY_AFTER_SECONDS: &[u8] = b"5";
 pub const DISCARD_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -96,6 +105,7 @@ impl Reply {
         match self {
             Self::Redirect { status, .. } => status,
             Self::Page(page) => PAGES[page as usize].0,
+            Self::Limited(_) => StatusCode::TOO_MANY_REQUESTS,
         }
     }
 
@@ -103,6 +113,7 @@ impl Reply {
         match self {
             Self::Redirect { .. } => b"",
             Self::Page(page) => BODIES[page as usize].as_bytes(),
+            Self::Limited(_) => Self::Page(Page::TooManyRequests).body(),
         }
     }
 
@@ -111,7 +122,7 @@ impl Reply {
     fn headers(self, location: &[u8], mut add: impl FnMut(&'static str, &[u8])) {
         match self {
             Self::Redirect { .. } => add("Location", location),
-            Self::Page(_) => add("Content-Type", b"text/html; charset=utf-8"),
+            _ => add("Content-Type", HTML.as_bytes()),
         }
         add("Content-Length", itoa::Buffer::new().format(self.body().len()).as_bytes());
         match self {
@@ -122,8 +133,12 @@ impl Reply {
             }
             _ => add("Cache-Control", b"no-store"),
         }
-        if self.status() == StatusCode::SERVICE_UNAVAILABLE {
-            add("Retry-After", RETRY_AFTER_SECONDS);
+        match self {
+            Self::Limited(wait) => add("Retry-After", itoa::Buffer::new().format(wait.0).as_bytes()),
+            Self::Page(_) if self.status() == StatusCode::SERVICE_UNAVAILABLE => {
+                add("Retry-After", RETRY_AFTER_SECONDS)
+            }
+            _ => {}
         }
     }
 
@@ -153,16 +168,44 @@ impl Reply {
     }
 
     pub async fn send(self, location: &[u8], session: &mut Session) -> pingora::Result<()> {
-        // Closing with a body unread would reset the connection, perhaps before the answer is read.
-        if !session.req_header().headers.contains_key(http::header::EXPECT) {
-            session.set_close_on_response_before_downstream_finish(false);
-            session.set_total_drain_timeout(Some(DISCARD_BODY_TIMEOUT));
-        }
-        let has_body = !self.body().is_empty() && session.req_header().method != http::Method::HEAD;
-        session.write_response_header(Box::new(self.response_header(location)?), !has_body).await?;
-        if has_body {
-            session.write_response_body(Some(Bytes::from_static(self.body())), true).await?;
-        }
-        Ok(())
+        send(session, self.response_header(location)?, Bytes::from_static(self.body())).await
     }
+}
+
+pub async fn send(session: &mut Session, head: ResponseHeader, body: Bytes) -> pingora::Result<()> {
+    // Closing with a body unread would reset the connection, perhaps before the answer is read.
+    if !session.req_header().headers.contains_key(header::EXPECT) {
+        session.set_close_on_response_before_downstream_finish(false);
+        session.set_total_drain_timeout(Some(DISCARD_BODY_TIMEOUT));
+    }
+    let has_body = !body.is_empty() && session.req_header().method != http::Method::HEAD;
+    session.write_response_header(Box::new(head), !has_body).await?;
+    if has_body {
+        session.write_response_body(Some(body), true).await?;
+    }
+    Ok(())
+}
+
+/// A page that is made for one visit.
+pub fn html(status: StatusCode, page: String, wait: Option<RetryAfter>) -> Response<Bytes> {
+    let mut response = protect(Response::new(page.into()));
+    *response.status_mut() = status;
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(HTML));
+    response.headers_mut().extend(wait.map(|wait| (header::RETRY_AFTER, HeaderValue::from(wait.0))));
+    response
+}
+
+/// These pages share the site's origin and show strangers' text, so no script may run in them.
+pub fn protect(mut response: Response<Bytes>) -> Response<Bytes> {
+    let headers = [
+        (header::CACHE_CONTROL, "no-store"),
+        (
+            header::CONTENT_SECURITY_POLICY,
+            "default-src 'none'; style-src 'unsafe-inline'; img-src https: http:; base-uri 'none'; frame-ancestors 'none'",
+        ),
+        (header::REFERRER_POLICY, "no-referrer"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
 }

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use percent_encoding::percent_decode;
 
-use super::route::{Route, State};
+use super::route::{Guard, Route, State};
 use super::target::{PATH_PLACEHOLDER, leaves_the_host};
-use super::{Match, Site, Status, candidates, decode_path, location};
+use super::{Match, Site, Status, Visitor, candidates, choices, decode_path, location};
 
 /// Without a limit, a browser would keep a permanent redirect for ever, and never see an edit.
 const PERMANENT_CACHE_SECONDS: u32 = 300;
@@ -14,28 +14,39 @@ const PERMANENT_CACHE_SECONDS: u32 = 300;
 /// The parts of a request that an answer depends on, as they were sent.
 #[derive(Clone, Copy)]
 pub struct Visit<'a> {
-    pub is_get_or_head: bool,
+    pub method: &'a str,
     pub host: &'a [u8],
     pub path: &'a [u8],
     pub query: &'a [u8],
 }
 
 impl<'a> Visit<'a> {
-    pub fn new(is_get_or_head: bool, host: &'a [u8], path_and_query: &'a [u8]) -> Self {
+    /// A GET of a path, by no host in particular.
+    pub fn of(path: &'a str) -> Self {
+        Self::new("GET", b"", path.as_bytes())
+    }
+
+    pub fn new(method: &'a str, host: &'a [u8], path_and_query: &'a [u8]) -> Self {
         let (path, query) = match memchr::memchr(b'?', path_and_query) {
             Some(mark) => (&path_and_query[..mark], &path_and_query[mark + 1..]),
             None => (path_and_query, &[][..]),
         };
-        Self { is_get_or_head, host, path, query }
+        Self { method, host, path, query }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Answer {
+pub enum Answer<'a> {
     /// To the location. A `max_age` of 0 forbids caching.
     Redirect {
         status: Status,
         max_age: u32,
+        variant: Option<&'a str>,
+    },
+    /// To the location, once the visitor is past the guard.
+    Guarded {
+        guard: Guard,
+        variant: Option<&'a str>,
     },
     /// Expired or disabled, with an `expired_url` as the location.
     Fallback,
@@ -46,48 +57,66 @@ pub enum Answer {
 
 /// Answers a visit at `now`, in Unix milliseconds, and overwrites `location` if the answer has one.
 #[inline]
-pub fn decide(site: &Site, found: Match<'_>, visit: &Visit<'_>, now: i64, location: &mut Vec<u8>) -> Answer {
+pub fn decide<'a>(
+    site: &Site,
+    found: Match<'a>,
+    visit: &Visit<'_>,
+    visitor: &impl Visitor,
+    now: i64,
+    location: &mut Vec<u8>,
+) -> Answer<'a> {
     let route = &found.route;
-    let timing = route.timing.unwrap_or_default();
+    let extras = route.extras.unwrap_or_default();
+    let is_guarded = extras.guard != Guard::default();
+    let takes_method = matches!(visit.method, "GET" | "HEAD") || (is_guarded && visit.method == "POST");
     if route.state == State::Deleted
-        || timing.starts_at.is_some_and(|start| now < start)
-        || !(visit.is_get_or_head || route.status.redirects_every_method())
+        || extras.starts_at.is_some_and(|start| now < start)
+        || !(takes_method || route.status.redirects_every_method())
         || leaves_to_site(site, found, visit)
     {
         return Answer::Site;
     }
 
     location.clear();
-    let milliseconds_left = timing.expires_at.map_or(i64::MAX, |end| end.saturating_sub(now));
+    let milliseconds_left = extras.expires_at.map_or(i64::MAX, |end| end.saturating_sub(now));
     if route.state == State::Disabled || milliseconds_left <= 0 {
-        let Some(expired_url) = timing.expired_url else { return Answer::Gone };
+        let Some(expired_url) = extras.expired_url else { return Answer::Gone };
         location.extend_from_slice(expired_url.as_bytes());
         return Answer::Fallback;
     }
 
+    let chosen = choices::choose(extras.choices, visitor, visit.query, now, route.id);
+    let (target, variant) =
+        chosen.map_or((route.target, None), |(target, is_variant)| (target, is_variant.then_some(target)));
     if route.prefix {
-        location::write_with_rest(route.target, found.rest, location);
+        location::write_with_rest(target, found.rest, location);
         if leaves_the_host(location) {
             return Answer::Site;
         }
     } else {
-        location.extend_from_slice(route.target.as_bytes());
+        location.extend_from_slice(target.as_bytes());
     }
     if !route.drop_query && !visit.query.is_empty() {
         location::add_query(visit.query, location);
     }
 
+    if is_guarded {
+        return Answer::Guarded { guard: extras.guard, variant };
+    }
     let usual = if route.status.is_permanent() { PERMANENT_CACHE_SECONDS } else { 0 };
     let seconds_left = u32::try_from(milliseconds_left / 1000).unwrap_or(u32::MAX);
-    Answer::Redirect { status: route.status, max_age: timing.cache_seconds.unwrap_or(usual).min(seconds_left) }
+    // An answer that depends on the visitor is never cached.
+    let max_age = if extras.choices.is_empty() { extras.cache_seconds.unwrap_or(usual).min(seconds_left) } else { 0 };
+    Answer::Redirect { status: route.status, max_age, variant }
 }
 
 /// Whether the visit is for a path that the link itself leads to. Answering it would be a loop.
 #[inline]
 pub fn leaves_to_site(site: &Site, found: Match<'_>, visit: &Visit<'_>) -> bool {
-    let expired_url = found.route.timing.and_then(|timing| timing.expired_url);
-    is_within(site, found, found.route.target, visit)
-        || expired_url.is_some_and(|url| is_within(site, found, url, visit))
+    let route = &found.route;
+    is_within(site, found, route.target, visit)
+        || (route.extras.is_some()
+            && route.other_targets().chain(route.expired_url()).any(|url| is_within(site, found, url, visit)))
 }
 
 fn is_within(site: &Site, found: Match<'_>, target: &str, visit: &Visit<'_>) -> bool {

@@ -69,12 +69,21 @@ fn pairs(query: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// Decoded as the target's server will, so that `%72ef` cannot stand in for `ref`.
 fn name(pair: &[u8]) -> Cow<'_, [u8]> {
-    let sent = &pair[..memchr(b'=', pair).unwrap_or(pair.len())];
-    let mut decoded: Cow<'_, [u8]> = percent_decode(sent).into();
-    if decoded.contains(&b'+') {
-        decoded.to_mut().iter_mut().filter(|byte| **byte == b'+').for_each(|byte| *byte = b' ');
+    decoded(&pair[..memchr(b'=', pair).unwrap_or(pair.len())])
+}
+
+pub fn values_of<'a>(query: &'a [u8], wanted: &[u8]) -> impl Iterator<Item = Cow<'a, [u8]>> {
+    pairs(query)
+        .filter(move |pair| name(pair) == wanted)
+        .map(|pair| decoded(memchr(b'=', pair).map_or(&[], |at| &pair[at + 1..])))
+}
+
+fn decoded(sent: &[u8]) -> Cow<'_, [u8]> {
+    if !sent.contains(&b'+') {
+        return percent_decode(sent).into();
     }
-    decoded
+    let spaced: Vec<u8> = sent.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();
+    percent_decode(&spaced).collect()
 }
 
 #[cfg(test)]

@@ -137,7 +137,7 @@ mod tests {
             generated: marked.starts_with('#'),
             prefix: marked.starts_with('*'),
             drop_query: false,
-            timing: None,
+            extras: None,
         });
         candidates(path.as_bytes(), true).find_map(|candidate| {
             let key = Key::new("s", &candidate.spelling);

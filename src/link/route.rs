@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Link, LinkId, Status};
+use super::{Link, LinkId, Status, choices};
 
 /// Borrows from its packed form, so that reading one allocates nothing.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Route<'a> {
+    /// Of the link whose clicks these are, whichever of its codes this is.
     pub id: LinkId,
     pub code: &'a str,
     pub target: &'a str,
@@ -16,7 +17,7 @@ pub struct Route<'a> {
     pub prefix: bool,
     pub drop_query: bool,
     #[serde(borrow)]
-    pub timing: Option<Timing<'a>>,
+    pub extras: Option<Extras<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,24 +29,41 @@ pub enum State {
 
 /// What most links leave unset, kept apart so that it costs them one byte. Times are Unix milliseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Timing<'a> {
+pub struct Extras<'a> {
     pub starts_at: Option<i64>,
     pub expires_at: Option<i64>,
     pub expired_url: Option<&'a str>,
     pub cache_seconds: Option<u32>,
+    #[serde(serialize_with = "serde_bytes::serialize")]
+    pub choices: &'a [u8],
+    pub guard: Guard,
+}
+
+/// What stands between a visitor and the target. The password's hash stays in the store.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Guard {
+    pub has_password: bool,
+    pub max_clicks: Option<u64>,
+    pub is_anonymous: bool,
 }
 
 impl<'a> From<&'a Link> for Route<'a> {
     fn from(link: &'a Link) -> Self {
         let options = &link.options;
-        let timing = Timing {
+        let extras = Extras {
             starts_at: options.starts_at.map(|time| time.as_millisecond()),
             expires_at: options.expires_at.map(|time| time.as_millisecond()),
             expired_url: options.expired_url.as_ref().map(|url| url.as_str()),
             cache_seconds: options.cache_seconds,
+            choices: options.choices.packed(),
+            guard: Guard {
+                has_password: options.password_hash.is_some(),
+                max_clicks: options.max_clicks,
+                is_anonymous: options.is_anonymous,
+            },
         };
         Self {
-            id: link.id,
+            id: options.copy_of.as_ref().map_or(link.id, |(id, _)| *id),
             code: link.code.as_str(),
             target: if link.deleted { "" } else { link.long_url.as_str() },
             status: options.status,
@@ -57,16 +75,25 @@ impl<'a> From<&'a Link> for Route<'a> {
             generated: link.generated,
             prefix: options.prefix,
             drop_query: options.drop_query,
-            timing: (timing != Timing::default()).then_some(timing),
+            extras: (extras != Extras::default() && !link.deleted).then_some(extras),
         }
     }
 }
 
-impl Route<'_> {
-    /// As it is while it is live, whenever that may be.
-    pub fn at_any_time(self) -> Self {
+impl<'a> Route<'a> {
+    /// The targets of its rules and variants.
+    pub fn other_targets(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        choices::targets(self.extras.map_or(&[], |extras| extras.choices))
+    }
+
+    pub fn expired_url(&self) -> Option<&'a str> {
+        self.extras?.expired_url
+    }
+
+    /// As it is while it is live and leads to `target`, whenever and for whomever that may be.
+    pub fn leading_to(self, target: &'a str) -> Self {
         let state = if self.state == State::Deleted { State::Deleted } else { State::Enabled };
-        Self { state, timing: None, ..self }
+        Self { state, target, extras: None, ..self }
     }
 
     pub fn pack_onto(&self, packed: &mut Vec<u8>) {
@@ -89,7 +116,7 @@ impl Routes<'_> {
         !self.0.is_empty()
             && rest
                 .by_ref()
-                .all(|route| fits(route.target) && route.timing.and_then(|t| t.expired_url).is_none_or(fits))
+                .all(|route| fits(route.target) && route.other_targets().chain(route.expired_url()).all(fits))
             && rest.0.is_empty()
     }
 }

@@ -1,4 +1,4 @@
-//! Who is asking, and what they may do.
+//! Who is asking, and what they may do. Every permission is decided here.
 
 use serde::{Deserialize, Serialize};
 
@@ -30,17 +30,38 @@ impl Role {
 pub struct Actor {
     pub name: String,
     pub role: Role,
+    /// Empty: all.
+    pub sites: Vec<String>,
 }
 
 impl Actor {
     pub fn admin(name: &str) -> Self {
-        Self { name: name.to_owned(), role: Role::Admin }
+        Self { name: name.to_owned(), role: Role::Admin, sites: Vec::new() }
+    }
+
+    /// Names it to the rate limits.
+    pub(super) fn subject(&self) -> u64 {
+        xxhash_rust::xxh3::xxh3_64(self.name.as_bytes())
+    }
+
+    pub(super) fn may_use(&self, site: &str) -> bool {
+        self.sites.is_empty() || self.sites.iter().any(|name| name == site)
     }
 
     pub(super) fn require_admin(&self, deed: &str) -> Result<()> {
         match self.role {
             Role::Admin => Ok(()),
             _ => Err(Refusal::forbidden(format_args!("only an admin may {deed}"))),
+        }
+    }
+
+    /// An admin of some sites could otherwise make a key for the rest.
+    pub(super) fn require_admin_of_all(&self, deed: &str) -> Result<()> {
+        self.require_admin(deed)?;
+        if self.sites.is_empty() {
+            Ok(())
+        } else {
+            Err(Refusal::forbidden(format_args!("only an admin of all sites may {deed}")))
         }
     }
 
@@ -58,6 +79,7 @@ impl Actor {
 
     pub(super) fn require_sight(&self, link: &Link) -> Result<()> {
         match self.sees_only() {
+            _ if !self.may_use(&link.site) => Err(Refusal::forbidden("the key is not for this site")),
             Some(owner) if owner != link.owner => Err(Refusal::forbidden("the link belongs to someone else")),
             _ => Ok(()),
         }
@@ -67,9 +89,10 @@ impl Actor {
     pub(super) fn require_control(&self, site: &Site, link: &Link) -> Result<()> {
         self.require_writer()?;
         self.require_sight(link)?;
-        let could_capture_the_site = link.options.prefix
-            || link.options.status.redirects_every_method()
-            || link.code.as_str().contains(['.', '/']);
+        let options = &link.options;
+        let could_capture_the_site = options.prefix
+            || options.status.redirects_every_method()
+            || std::iter::once(&link.code).chain(&options.aliases).any(|code| code.as_str().contains(['.', '/']));
         if site.has_pages() && could_capture_the_site {
             self.require_admin(
                 "make or change a prefix link, a 307 or 308, or a code with a dot or slash, in front of a site",

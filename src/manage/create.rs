@@ -8,13 +8,15 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::pages::{self, Claim};
-use super::{Actor, Kind, LinkFields, LinkView, MAX_ROWS_PER_COMMIT, Manager, Policy, Refusal, Result, edit};
+use super::{Actor, Kind, LinkFields, LinkView, MAX_ROWS_PER_COMMIT, Manager, Policy, Refusal, Result, Role, edit};
 use crate::link::Link;
 use crate::store::{StoreError, Stored};
 use batch::Batch;
 use draft::Draft;
 
 pub const MAX_BULK: usize = 10_000;
+/// Each takes some 30 ms to hash.
+const MAX_BULK_PASSWORDS: usize = 500;
 const MAX_IDEMPOTENCY_KEY_BYTES: usize = 255;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,16 +97,16 @@ impl Manager {
         actor.require_writer()?;
         let policy = self.policy.load_full();
         let ticket = idempotency_key.map(|key| Ticket::new(actor, key, &fields)).transpose()?;
-        let mut draft = Draft::new(&policy, actor, fields, false)?;
+        let mut draft = Draft::new(&policy, actor, fields.with_password_hash().await?, false)?;
         // A replay must not depend on the site, which may have changed or be down.
         let receipt = match &ticket {
-            Some(ticket) if !draft.link.generated => self.store.receipt(&ticket.name).await?,
+            Some(ticket) => self.store.receipt(&ticket.name).await?,
             _ => None,
         };
-        draft.skips_site |= receipt.is_some();
+        draft.is_replay = receipt.is_some();
         draft.ticket = ticket;
         let made = self.make(&policy, actor, vec![Ok(draft)], None).await?;
-        self.views(&policy, made).await?.remove(0)
+        self.views_of_made(&policy, made).await?.remove(0)
     }
 
     /// A result for each item, in order. An item that is already a refusal stays one.
@@ -118,12 +120,23 @@ impl Manager {
             return Err(Refusal::new(Kind::TooLarge, format_args!("a request may hold at most {MAX_BULK} links")));
         }
         let policy = self.policy.load_full();
-        let (mut items, mut results) = (items.into_iter(), Vec::new());
+        if items.iter().flatten().filter(|fields| matches!(fields.password, Some(Some(_)))).count() > MAX_BULK_PASSWORDS
+        {
+            return Err(Refusal::new(
+                Kind::TooLarge,
+                format_args!("a request may hold at most {MAX_BULK_PASSWORDS} passwords"),
+            ));
+        }
+        let mut hashed = Vec::with_capacity(items.len());
+        for item in items {
+            hashed.push(async { item?.with_password_hash().await }.await);
+        }
+        let (mut items, mut results) = (hashed.into_iter(), Vec::new());
         while items.len() > 0 {
             let drafts: Vec<_> =
                 items.by_ref().take(MAX_ROWS_PER_COMMIT).map(|item| Draft::new(&policy, actor, item?, false)).collect();
             let count = drafts.len();
-            match async { self.views(&policy, self.make(&policy, actor, drafts, None).await?).await }.await {
+            match async { self.views_of_made(&policy, self.make(&policy, actor, drafts, None).await?).await }.await {
                 Ok(views) => results.extend(views),
                 Err(refusal) if results.is_empty() => return Err(refusal),
                 // The links that were made must still be reported.
@@ -156,7 +169,7 @@ impl Manager {
         import: Option<ImportMode>,
     ) -> Result<Vec<Result<Made>>> {
         let on_conflict = import.map(|mode| mode.on_conflict);
-        self.refuse_hiding_drafts(policy, actor, &mut drafts, on_conflict).await?;
+        self.check_drafts(policy, actor, &mut drafts, on_conflict).await?;
         if drafts.iter().all(Result::is_err) {
             return Ok(drafts.into_iter().filter_map(Result::err).map(Err).collect());
         }
@@ -168,26 +181,26 @@ impl Manager {
         }
     }
 
-    /// The site is asked before the transaction, so that no lock waits for it.
-    async fn refuse_hiding_drafts(
+    async fn check_drafts(
         &self,
         policy: &Policy,
         actor: &Actor,
         drafts: &mut [Result<Draft>],
         on_conflict: Option<OnConflict>,
     ) -> Result<()> {
-        let guarded: Vec<_> = (drafts.iter().enumerate())
+        let to_check: Vec<_> = (drafts.iter().enumerate())
             .filter_map(|(index, draft)| {
-                let draft = draft.as_ref().ok().filter(|draft| !draft.link.generated && !draft.skips_site)?;
-                let site = policy.site(Some(&draft.link.site)).ok().filter(|site| pages::is_guarded(policy, site))?;
-                Some((index, site, draft))
+                let draft = draft.as_ref().ok().filter(|draft| !draft.is_replay)?;
+                let site = policy.site(Some(&draft.link.site)).ok()?;
+                let has_custom_code = !draft.link.generated || !draft.link.options.aliases.is_empty();
+                let is_code_checked =
+                    actor.role != Role::Admin || (pages::is_guarded(policy, site) && !draft.skips_site);
+                (policy.reputation.is_some() || (has_custom_code && is_code_checked)).then_some((index, site, draft))
             })
             .collect();
-        if guarded.is_empty() {
-            return Ok(());
-        }
-        let stored =
-            self.store.links_at(&guarded.iter().map(|(_, _, draft)| draft.link.key()).collect::<Vec<_>>()).await?;
+        let keys: Vec<_> =
+            to_check.iter().filter(|(.., draft)| !draft.link.generated).map(|(.., draft)| draft.link.key()).collect();
+        let stored = if keys.is_empty() { Vec::new() } else { self.store.links_at(&keys).await? };
         let existing: HashMap<_, &Link> = stored
             .iter()
             .map(|stored| &stored.link)
@@ -196,20 +209,23 @@ impl Manager {
             .collect();
 
         let mut outcomes = Vec::new();
-        for (index, site, draft) in guarded {
+        for (index, site, draft) in to_check {
             let before = existing.get(&(&draft.link.site, draft.link.code.as_str())).copied();
             let link = match before {
                 None => Some(draft.link.clone()),
                 Some(before) if on_conflict == Some(OnConflict::Update) => {
-                    edit::revised(policy, actor, before, &draft.fields).ok()
+                    edit::revised(policy, actor, before, &draft.as_patch()).ok()
                 }
                 // It will be refused as taken, or found unchanged.
                 Some(_) => None,
             };
-            outcomes.extend(link.map(|link| (index, site, link, before)));
+            outcomes.extend(link.map(|link| (index, site, link, before, draft.skips_site)));
         }
-        let claims = outcomes.iter().map(|(_, site, link, before)| Claim { site, link, before: *before }).collect();
-        let verdicts = self.check_claims(policy, claims).await;
+        let claims = outcomes
+            .iter()
+            .map(|&(_, site, ref link, before, skips_site)| Claim { site, link, before, skips_site })
+            .collect();
+        let verdicts = self.check_claims(policy, actor, claims).await;
         for (index, verdict) in outcomes.iter().map(|(index, ..)| *index).zip(verdicts) {
             if let Err(refusal) = verdict {
                 drafts[index] = Err(refusal);
@@ -218,13 +234,18 @@ impl Manager {
         Ok(())
     }
 
-    async fn views(&self, policy: &Policy, made: Vec<Result<Made>>) -> Result<Vec<Result<(Effect, LinkView)>>> {
-        let older = made.iter().flatten().filter(|(effect, _)| *effect != Effect::Created);
-        let counts = self.store.link_counts(&older.map(|(_, stored)| stored.link.id).collect::<Vec<_>>()).await?;
-        let view = |(effect, stored): Made| {
-            let clicks = counts.get(&stored.link.id).map_or(0, |counts| counts.people);
-            Ok((effect, LinkView::new(policy.site(Some(&stored.link.site))?, stored, clicks)))
-        };
-        Ok(made.into_iter().map(|made| view(made?)).collect())
+    async fn views_of_made(&self, policy: &Policy, made: Vec<Result<Made>>) -> Result<Vec<Result<(Effect, LinkView)>>> {
+        let older = made
+            .iter()
+            .flatten()
+            .filter(|(effect, _)| *effect != Effect::Created)
+            .map(|(_, stored)| stored.link.id)
+            .collect();
+        let effects: Vec<_> =
+            made.iter().map(|made| made.as_ref().map_or(Effect::Unchanged, |(effect, _)| *effect)).collect();
+        let views = self
+            .views_reading(policy, made.into_iter().map(|made| made.map(|(_, stored)| stored)).collect(), older)
+            .await?;
+        Ok(effects.into_iter().zip(views).map(|(effect, view)| Ok((effect, view?))).collect())
     }
 }

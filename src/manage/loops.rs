@@ -1,20 +1,21 @@
 //! Refuses a link that would lead back to itself, by following its targets as a browser would.
 
+use std::collections::BTreeSet;
+
 use super::{Kind, Refusal};
 use crate::link::{Answer, Key, Link, Match, PATH_PLACEHOLDER, Route, Site, Sites, Visit};
 use crate::link::{candidates, decide, decode_path, leaves_to_site};
 use crate::store::{Ledger, Result, Stored};
 
-/// Browsers give up after 20 redirects. A link with an `expired_url` branches, so this is more.
-const MAX_STEPS: usize = 64;
+/// Browsers give up after 20 redirects. A link with several targets branches, so this is more.
+const MAX_STEPS: usize = 512;
 const MAX_LOCATION_BYTES: usize = 32 * 1024;
 
 /// Bounds how long one write holds the store's lock.
 const MAX_LINKS_UNDER_A_TARGET: usize = 500;
 
 fn targets(link: &Link) -> impl Iterator<Item = (&'static str, &str)> {
-    let expired_url = link.options.expired_url.as_ref().map(|url| ("expired_url", url.as_str()));
-    std::iter::once(("long_url", link.long_url.as_str())).chain(expired_url)
+    link.targets().map(|(field, target)| (field, target.as_str()))
 }
 
 fn first_location(target: &str) -> String {
@@ -46,7 +47,7 @@ pub async fn find(ledger: &mut Ledger, sites: &Sites, link: &Link) -> Result<Opt
         let mut starts = vec![(site, location, Ends::OnReturn)];
         // A prefix link also leads to every link under its target.
         if let Some(link_path) =
-            next_site.link_path(path.as_bytes()).filter(|_| link.options.prefix && field == "long_url")
+            next_site.link_path(path.as_bytes()).filter(|_| link.options.prefix && field != "expired_url")
         {
             let parent =
                 Key::new(&next_site.name, &decode_path(link_path.get(1..).unwrap_or_default()).unwrap_or_default());
@@ -93,7 +94,8 @@ async fn walk(
         let Some((site, path)) = sites.follow(from, &location) else { continue };
         keys_of(site, &path).into_iter().for_each(|key| ledger.want_links(key));
         ledger.load().await?;
-        let (Step { is_back, locations }, trail) = (step(ledger, written, site, &path), format!("{trail} -> {path}"));
+        let (Step { is_back, locations }, trail) =
+            (step(ledger, sites, written, site, &path), format!("{trail} -> {path}"));
         if is_back && ends == Ends::OnReturn {
             return Ok(Some(format!("makes a redirect loop: {trail}")));
         }
@@ -107,11 +109,11 @@ async fn walk(
 struct Step {
     /// The written link answers.
     is_back: bool,
-    locations: Vec<String>,
+    locations: BTreeSet<String>,
 }
 
 /// Where a visit to `path` goes next, were `written` in the store.
-fn step(ledger: &Ledger, written: &Link, site: &Site, path: &str) -> Step {
+fn step(ledger: &Ledger, sites: &Sites, written: &Link, site: &Site, path: &str) -> Step {
     let is_written = |code: &str| *site.name == written.site && code == written.code.as_str();
     let Some(link_path) = site.link_path(path.as_bytes()) else { return Step::default() };
     let found = candidates(link_path, true).find_map(|candidate| {
@@ -122,15 +124,19 @@ fn step(ledger: &Ledger, written: &Link, site: &Site, path: &str) -> Step {
     });
     let Some(found) = found else { return Step::default() };
 
-    let visit = Visit::new(true, b"", path.as_bytes());
+    let visit = Visit::of(path);
     let is_left_to_site = leaves_to_site(site, found, &visit);
     let spelling = decode_path(link_path.get(1..).unwrap_or_default());
     let is_own_code = spelling.is_some_and(|text| text == written.code.relative_path());
     let is_back = is_written(found.route.code) && (is_own_code || !is_left_to_site);
-    let (mut location, live) = (Vec::new(), Match { route: found.route.at_any_time(), ..found });
-    if is_left_to_site || decide(site, live, &visit, 0, &mut location) == Answer::Site {
-        return Step { is_back, locations: Vec::new() };
-    }
-    let expired_url = found.route.timing.and_then(|timing| timing.expired_url).map(str::to_owned);
-    Step { is_back, locations: String::from_utf8(location).into_iter().chain(expired_url).collect() }
+    let location_of = |target| {
+        let (mut location, live) = (Vec::new(), Match { route: found.route.leading_to(target), ..found });
+        (decide(site, live, &visit, &(), 0, &mut location) != Answer::Site).then(|| String::from_utf8(location).ok())?
+    };
+    let locations = std::iter::once(found.route.target).chain(found.route.other_targets()).filter_map(location_of);
+    // Only those that lead to a site of ours go on, so many rules do not use up the steps.
+    let locations = locations
+        .chain(found.route.expired_url().map(str::to_owned))
+        .filter(|next| !is_left_to_site && sites.follow(site, next).is_some());
+    Step { is_back, locations: locations.collect::<BTreeSet<_>>() }
 }

@@ -1,19 +1,22 @@
 //! Keeps codes from hiding the site's own pages, by a list of reserved paths and by asking the site.
 
-use std::collections::BTreeSet;
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::OnceLock;
 
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
 
-use super::{Actor, Kind, LinkView, Manager, Policy, Refusal, Result, codes};
-use crate::link::{Alphabet, Code, Key, Link, Route, Site, Visit, candidates, leaves_to_site};
+use super::policy::new_targets;
+use super::{Actor, Kind, LinkView, Manager, Policy, Refusal, Result, Role, codes};
+use crate::link::{Alphabet, Code, Key, Link, Route, Site, Visit, candidates, host_of, leaves_to_site};
+use crate::resolve::Limit;
 use crate::store::{Filter, Sort};
 
 const RESERVED: [&str; 5] = ["api", "admin", "login", "robots.txt", ".well-known"];
 
 /// Few, because the site is live.
-const LINKS_AT_A_TIME: usize = 4;
+pub const LINKS_AT_A_TIME: usize = 4;
 
 /// A shorter generated code, such as `faq2`, could be a page by chance.
 const TOO_RANDOM_FOR_A_PAGE: usize = 7;
@@ -31,27 +34,63 @@ pub struct Claim<'a> {
     pub site: &'a Site,
     pub link: &'a Link,
     pub before: Option<&'a Link>,
+    pub skips_site: bool,
+}
+
+impl Claim<'_> {
+    /// The faces with custom codes, each with the face that had that code before.
+    fn custom_faces(&self) -> impl Iterator<Item = (Cow<'_, Link>, Option<Cow<'_, Link>>)> {
+        self.link.faces().filter(|face| !face.generated).map(|face| {
+            let before = self.before.and_then(|before| before.faces().find(|earlier| earlier.code == face.code));
+            (face, before)
+        })
+    }
 }
 
 impl Manager {
-    /// A verdict for each claim, in order. A site that fails to answer once is not asked again.
-    pub(super) async fn check_claims(&self, policy: &Policy, claims: Vec<Claim<'_>>) -> Vec<Result<()>> {
-        let silent_site = OnceLock::new();
-        let checks: Vec<_> = claims.into_iter().map(|claim| self.check_claim(policy, claim, &silent_site)).collect();
-        stream::iter(checks).buffered(LINKS_AT_A_TIME).collect().await
+    /// The checks that ask someone else, and so come before the transaction. A verdict for each claim, in order.
+    pub(super) async fn check_claims(&self, policy: &Policy, actor: &Actor, claims: Vec<Claim<'_>>) -> Vec<Result<()>> {
+        let urls: Vec<&str> = (claims.iter().filter(|_| policy.reputation.is_some()))
+            .flat_map(|claim| new_targets(claim.before, claim.link).map(|(_, target)| target.as_str()))
+            .filter(|target| host_of(target).is_some())
+            .collect();
+        let threats = match &policy.reputation {
+            Some(service) => {
+                service.threats(&urls).await.inspect_err(|cause| tracing::warn!(cause, "the reputation check failed"))
+            }
+            None => Ok(HashMap::new()),
+        };
+        let (threats, silent_site) = (&threats, &OnceLock::new());
+        let check = |claim| async move {
+            require_good_reputation(&claim, threats)?;
+            let new_codes = Claim::custom_faces(&claim).filter(|(_, before)| before.is_none()).count();
+            if actor.role != Role::Admin && new_codes > 0 {
+                self.guards.limiter.take(Limit::CustomCodes, actor.subject(), new_codes as u64).await?;
+            }
+            for (face, before) in
+                claim.custom_faces().filter(|_| !claim.skips_site && is_guarded(policy, claim.site)).collect::<Vec<_>>()
+            {
+                self.check_face(policy, claim.site, &face, before.as_deref(), silent_site).await?;
+            }
+            Ok(())
+        };
+        stream::iter(claims.into_iter().map(check).collect::<Vec<_>>()).buffered(LINKS_AT_A_TIME).collect().await
     }
 
-    async fn check_claim(
+    /// A site that fails to answer once is not asked again.
+    async fn check_face(
         &self,
         policy: &Policy,
-        claim: Claim<'_>,
+        site: &Site,
+        link: &Link,
+        before: Option<&Link>,
         silent_site: &OnceLock<(String, Refusal)>,
     ) -> Result<()> {
-        let Claim { site, link, before } = claim;
+        let field = if link.options.copy_of.is_some() { "aliases" } else { "custom_alias" };
         let reserved = |link| reserved_by(policy, site, link);
         if let Some(name) = reserved(link).filter(|_| before.and_then(reserved).is_none()) {
             let cause = format_args!("`{}` is reserved for the site, as is all of `{name}`; {OVERRIDE}", link.code);
-            return Err(Refusal::of_field(Kind::CodeReserved, "custom_alias", cause));
+            return Err(Refusal::of_field(Kind::CodeReserved, field, cause));
         }
         let already_taken = before.map(|before| paths_taken(site, before)).unwrap_or_default();
         for path in paths_taken(site, link).difference(&already_taken) {
@@ -64,7 +103,7 @@ impl Manager {
             if let Some(status) = status {
                 let cause =
                     format_args!("`{}` would hide the site's page {path} (status {status}); {OVERRIDE}", link.code);
-                return Err(Refusal::of_field(Kind::HidesPage, "custom_alias", cause));
+                return Err(Refusal::of_field(Kind::HidesPage, field, cause));
             }
         }
         Ok(())
@@ -95,17 +134,18 @@ impl Manager {
 
     /// Reports each link that hides a page now, with that page's path.
     pub async fn find_hidden_pages(&self, actor: &Actor, mut report: impl FnMut(LinkView, String)) -> Result<()> {
-        actor.require_admin("check all links")?;
+        actor.require_admin_of_all("check all links")?;
         let policy = self.policy.load_full();
         for site in policy.sites.iter().filter(|site| site.has_pages()) {
-            let (filter, mut cursor) = (Filter { site: &site.name, owner: None, tag: None, terms: &[] }, None);
+            let (filter, mut cursor) = (Filter { site: &site.name, ..Filter::default() }, None);
             loop {
                 let (links, next) = self.store.list(&filter, Sort::Oldest, cursor, 1000).await?;
                 let mut checks = stream::iter(links)
                     .map(|stored| async move {
-                        for path in paths_taken(site, &stored.link) {
+                        let paths: Vec<_> = stored.link.faces().flat_map(|face| paths_taken(site, &face)).collect();
+                        for path in paths {
                             if self.page_status(site, &path).await?.is_some() {
-                                return Ok(Some((self.view(site, stored).await?, path)));
+                                return Ok(Some((LinkView::new(site, stored, 0, None), path)));
                             }
                         }
                         Result::<_>::Ok(None)
@@ -129,7 +169,27 @@ fn unanswered(cause: impl std::fmt::Display) -> Refusal {
     )
 }
 
-/// Whether a custom code on this site needs [`Manager::check_claims`] at all.
+/// If the service does not answer, a key's holder is given the benefit of the doubt, and a stranger is not.
+fn require_good_reputation(claim: &Claim<'_>, threats: &Result<HashMap<String, String>, String>) -> Result<()> {
+    match threats {
+        Ok(threats) => match new_targets(claim.before, claim.link)
+            .find_map(|(field, target)| Some((field, threats.get(target.as_str())?)))
+        {
+            Some((field, kind)) => Err(Refusal::of_field(
+                Kind::TargetBlocked,
+                field,
+                format_args!("is listed as {}", kind.to_lowercase().replace('_', " ")),
+            )),
+            None => Ok(()),
+        },
+        Err(_) if claim.link.options.is_anonymous && claim.before.is_none() => {
+            Err(Refusal::new(Kind::ReputationUnavailable, "the target cannot be checked just now; try again shortly"))
+        }
+        Err(_) => Ok(()),
+    }
+}
+
+/// Whether a custom code on this site could be reserved, or hide a page.
 pub fn is_guarded(policy: &Policy, site: &Site) -> bool {
     site.has_pages() || !policy.links.reserved.is_empty()
 }
@@ -159,7 +219,7 @@ fn paths_taken(site: &Site, link: &Link) -> BTreeSet<String> {
     let is_taken = |path: &String| {
         let mut whole = site.link_path(path.as_bytes()).into_iter().flat_map(|path| candidates(path, false));
         let found = whole.find_map(|candidate| candidate.pick(std::iter::once(Route::from(link))));
-        found.is_some_and(|found| !leaves_to_site(site, found, &Visit::new(true, b"", path.as_bytes())))
+        found.is_some_and(|found| !leaves_to_site(site, found, &Visit::of(path)))
     };
     spellings.filter(is_taken).collect()
 }

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::fields::one_line;
-use super::{Actor, Kind, LinkView, Manager, Refusal, Result, Sort};
-use crate::link::{Key, Route, Visit, candidates, leaves_to_site};
-use crate::store::{Cursor, Filter};
+use super::{Actor, LinkView, Manager, Refusal, Result, Sort, State};
+use crate::link::{Key, Route, Site, Visit, candidates, leaves_to_site};
+use crate::store::{Cursor, Filter, Stored};
 
 const DEFAULT_PAGE: usize = 50;
 const MAX_PAGE: usize = 1000;
@@ -33,6 +33,10 @@ pub struct ListQuery {
     /// Only links with this tag
     #[arg(long)]
     pub tag: Option<String>,
+    /// Only links in this state; by default, all that are not deleted
+    #[arg(long)]
+    #[param(inline)]
+    pub state: Option<State>,
     /// The order; by default, newest first
     #[arg(long)]
     #[param(inline)]
@@ -56,15 +60,15 @@ pub struct Page {
 impl Manager {
     pub async fn show(&self, actor: &Actor, site: Option<&str>, code: &str) -> Result<LinkView> {
         let policy = self.policy.load_full();
-        let site = policy.site(site)?;
+        let site = policy.site_for(actor, site)?;
         let stored = self.existing(site, code).await?;
         actor.require_sight(&stored.link)?;
-        self.view(site, stored).await
+        Ok(self.views(&policy, vec![stored]).await?.remove(0))
     }
 
     pub async fn list(&self, actor: &Actor, query: &ListQuery) -> Result<Page> {
         let policy = self.policy.load_full();
-        let site = policy.site(query.site.as_deref())?;
+        let site = policy.site_for(actor, query.site.as_deref())?;
         let (sort, limit) = (query.sort.unwrap_or_default(), query.limit.unwrap_or(DEFAULT_PAGE));
         if !(1..=MAX_PAGE).contains(&limit) {
             return Err(Refusal::invalid("limit", format_args!("must be from 1 to {MAX_PAGE}")));
@@ -87,16 +91,15 @@ impl Manager {
         }
 
         let filter = Filter {
+            state: query.state,
             site: &site.name,
             owner: actor.sees_only(),
             tag: Some(tag.as_str()).filter(|tag| !tag.is_empty()),
             terms: &terms,
         };
         let (links, next) = self.heavy_read(async { Ok(self.store.list(&filter, sort, after, limit).await?) }).await?;
-        let counts = self.store.link_counts(&links.iter().map(|stored| stored.link.id).collect::<Vec<_>>()).await?;
-        let items = links.into_iter().map(|stored| (counts[&stored.link.id].people, stored));
         Ok(Page {
-            items: items.map(|(clicks, stored)| LinkView::new(site, stored, clicks)).collect(),
+            items: self.views(&policy, links).await?,
             next_cursor: next.map(|cursor| {
                 URL_SAFE_NO_PAD.encode(postcard::to_stdvec(&(sort as u8, cursor)).expect("a cursor always serialises"))
             }),
@@ -109,8 +112,16 @@ impl Manager {
         let url = Url::parse(short_url).ok().filter(Url::has_host);
         let url =
             url.ok_or_else(|| Refusal::invalid("url", "must be a whole URL, such as https://example.com/spring"))?;
-        let visit = Visit::new(true, url.authority().as_bytes(), url.path().as_bytes());
-        let site = policy.sites.for_host(visit.host);
+        let host = url.authority().as_bytes();
+        let site = policy.site_for(actor, Some(&policy.sites.for_host(host).name))?;
+        let stored = self.matching(site, host, url.path()).await?;
+        actor.require_sight(&stored.link)?;
+        Ok(self.views(&policy, vec![stored]).await?.remove(0))
+    }
+
+    /// The link that a visit would match, read from the primary.
+    pub(super) async fn matching(&self, site: &Site, host: &[u8], path: &str) -> Result<Stored> {
+        let visit = Visit::new("GET", host, path.as_bytes());
         let candidates: Vec<_> =
             site.link_path(visit.path).into_iter().flat_map(|path| candidates(path, true)).collect();
         let keys: Vec<Key> = candidates.iter().map(|candidate| Key::new(&site.name, &candidate.spelling)).collect();
@@ -119,11 +130,9 @@ impl Manager {
         let found = candidates
             .iter()
             .find_map(|candidate| candidate.pick(links.iter().map(|stored| Route::from(&stored.link))));
-        let id = found.filter(|found| !leaves_to_site(site, *found, &visit)).map(|found| found.route.id);
-        let stored = links.into_iter().find(|stored| Some(stored.link.id) == id && !stored.link.deleted);
-        let stored = stored.ok_or_else(|| Refusal::new(Kind::NotFound, "no link matches this URL"))?;
-        actor.require_sight(&stored.link)?;
-        self.view(site, stored).await
+        let code = found.filter(|found| !leaves_to_site(site, *found, &visit)).map(|found| found.route.code);
+        let stored = links.iter().find(|stored| Some(stored.link.code.as_str()) == code && !stored.link.deleted);
+        self.original_of(stored.cloned()).await?.ok_or_else(Refusal::no_match)
     }
 }
 

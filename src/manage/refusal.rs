@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
+use crate::resolve::RetryAfter;
 use crate::store::StoreError;
 
 pub type Result<T, E = Refusal> = std::result::Result<T, E>;
@@ -14,6 +15,7 @@ pub struct Refusal {
     pub kind: Kind,
     pub field: Option<String>,
     pub detail: String,
+    pub retry_after: Option<RetryAfter>,
 }
 
 /// Stable: programs act on these.
@@ -22,6 +24,7 @@ pub struct Refusal {
 pub enum Kind {
     Invalid,
     RedirectLoop,
+    TargetBlocked,
     Unauthorized,
     Forbidden,
     NotFound,
@@ -33,6 +36,8 @@ pub enum Kind {
     IdempotencyConflict,
     PreconditionFailed,
     TooLarge,
+    RateLimited,
+    ReputationUnavailable,
     SiteUnavailable,
     StoreUnavailable,
     Internal,
@@ -40,11 +45,11 @@ pub enum Kind {
 
 impl Refusal {
     pub fn new(kind: Kind, detail: impl Display) -> Self {
-        Self { kind, field: None, detail: detail.to_string() }
+        Self { kind, field: None, detail: detail.to_string(), retry_after: None }
     }
 
     pub fn of_field(kind: Kind, field: &str, cause: impl Display) -> Self {
-        Self { kind, field: Some(field.to_owned()), detail: format!("{field} {cause}") }
+        Self { field: Some(field.to_owned()), ..Self::new(kind, format_args!("{field} {cause}")) }
     }
 
     pub fn invalid(field: &str, cause: impl Display) -> Self {
@@ -55,8 +60,21 @@ impl Refusal {
         Self::new(Kind::Forbidden, detail)
     }
 
+    pub fn no_match() -> Self {
+        Self::new(Kind::NotFound, "no link matches this URL")
+    }
+
     pub fn no_link(code: &str) -> Self {
         Self::new(Kind::NotFound, format_args!("there is no link with the code `{}`", code.escape_debug()))
+    }
+}
+
+impl From<RetryAfter> for Refusal {
+    fn from(wait: RetryAfter) -> Self {
+        Self {
+            retry_after: Some(wait),
+            ..Self::new(Kind::RateLimited, format_args!("too many for now; try again in {} seconds", wait.0))
+        }
     }
 }
 

@@ -137,7 +137,7 @@ impl Manager {
     /// Of one link, or without a code of a tag or a whole site. An editor's covers their own links.
     pub async fn report(&self, actor: &Actor, code: Option<&str>, query: &ReportQuery) -> Result<Report> {
         let policy = self.policy.load_full();
-        let (site, calendar) = (policy.site(query.site.as_deref())?, Calendar::new(query)?);
+        let (site, calendar) = (policy.site_for(actor, query.site.as_deref())?, Calendar::new(query)?);
         let tag =
             query.tag.as_deref().map(|tag| one_line("tag", tag, usize::MAX)).transpose()?.filter(|tag| !tag.is_empty());
         let link = match code {
@@ -148,7 +148,7 @@ impl Manager {
             None => None,
         };
         link.iter().try_for_each(|link| actor.require_sight(link))?;
-        let filter = Filter { site: &site.name, owner: actor.sees_only(), tag: tag.as_deref(), terms: &[] };
+        let filter = Filter { site: &site.name, owner: actor.sees_only(), tag: tag.as_deref(), ..Filter::default() };
         let is_whole_site = link.is_none() && filter.owner.is_none() && filter.tag.is_none();
 
         let (tally, top_links) = self

@@ -16,7 +16,8 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use tokio::time::sleep;
 
-use super::{LinkView, Manager};
+use super::Manager;
+use super::history::Entry;
 use crate::config::WebhookSettings;
 use crate::store::{Change, Outage, Result, Revision, Stamp, Store};
 
@@ -161,17 +162,10 @@ impl Webhook {
     }
 
     fn body(&self, revision: Revision) -> Option<String> {
-        let kind = match &revision.before {
-            _ if revision.after.link.deleted => "link.deleted",
-            Some(before) if !before.link.deleted => "link.updated",
-            _ => "link.created",
-        };
-        let sites = self.manager.sites();
-        let mut link = json!(LinkView::new(sites.named(&revision.after.link.site)?, revision.after, 0));
-        link.as_object_mut()?.remove("click_count");
-        Some(
-            json!({ "type": kind, "timestamp": revision.changed_at, "actor": revision.actor, "data": link })
-                .to_string(),
-        )
+        // A second code's own row says nothing that its link's change does not.
+        let sites = Some(self.manager.sites()).filter(|_| revision.after.link.options.copy_of.is_none())?;
+        let entry = Entry::new(sites.named(&revision.after.link.site)?, revision);
+        let kind = format!("link.{}", entry.action);
+        Some(json!({ "type": kind, "timestamp": entry.at, "actor": entry.actor, "data": entry.link }).to_string())
     }
 }

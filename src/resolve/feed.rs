@@ -104,6 +104,7 @@ impl Resolver {
         self.filter.set(None);
         self.stamps.fill(Stamp(-1));
         self.memory.clear();
+        self.primary.forget();
     }
 
     async fn poll_until_lost(self: &Arc<Self>, head: Head, outage: &mut Outage) {

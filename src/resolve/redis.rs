@@ -79,6 +79,13 @@ impl Redis {
         });
     }
 
+    /// Adds to a count that lapses `window` after it began. Gives the sum and the time left.
+    pub async fn count(&self, key: &str, more: u64, window: Duration) -> Option<(u64, Duration)> {
+        let deadline = Instant::now() + self.timeout;
+        let circuit = self.breaker.circuit(deadline).await?;
+        circuit.judge(timeout_at(deadline, circuit.connection.count(key, more, window)).await)
+    }
+
     /// Adds entries to a stream, which Redis trims to about `max_length`. `false` if they may not have arrived.
     pub async fn append(&self, key: &str, max_length: u64, entries: &[Vec<(&str, impl AsRef<str>)>]) -> bool {
         let deadline = Instant::now() + self.timeout.max(PUT_PATIENCE);

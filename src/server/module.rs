@@ -15,7 +15,7 @@ use crate::clicks::{self, Clicks, Geoip, Saver};
 use crate::config::{ConfigError, Settings};
 use crate::edge::{Links, Outcome, Unmatched};
 use crate::link::Sites;
-use crate::resolve::Resolver;
+use crate::resolve::{Guards, HostLists, Limiter, Resolver};
 use crate::store::{Store, StoreError};
 
 /// Pingora does not say when its last request has ended, so from the signal on, clicks are saved this often.
@@ -26,6 +26,7 @@ const SAVE_WHILE_STOPPING: Duration = Duration::from_millis(100);
 pub struct ShortLinks {
     pub(super) links: Arc<Links>,
     pub(super) resolver: Arc<Resolver>,
+    pub(super) guards: Arc<Guards>,
     pub(super) store: Store,
     pub(super) clicks: Arc<Clicks>,
     fold_every: Duration,
@@ -56,7 +57,13 @@ impl ShortLinks {
         let looked = std::thread::scope(|scope| scope.spawn(look).join())
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         let built = looked.and_then(|()| {
-            Ok(Self::build(settings, Arc::new(settings.sites()), Geoip::configured(settings)?, Unmatched::Host)?)
+            Ok(Self::build(
+                settings,
+                Arc::new(settings.sites()),
+                Geoip::configured(settings)?,
+                HostLists::read(&settings.targets)?,
+                Unmatched::Host,
+            )?)
         });
         built.map_err(|error| StartError(format!("{error:#}")))
     }
@@ -85,20 +92,23 @@ impl ShortLinks {
         settings: &Settings,
         sites: Arc<Sites>,
         geoip: Option<Geoip>,
+        hosts: HostLists,
         unmatched: Unmatched,
     ) -> Result<Self, ConfigError> {
         let store = super::store(settings)?;
         let resolver = Resolver::new(settings, store.clone())?;
         let clicks =
             Arc::new(Clicks::new(ClickStream::configured(settings)?.map(|stream| Box::new(stream) as _), geoip));
+        let guards = Guards::new(Limiter::new(settings)?, hosts);
         store.report_health();
-        let links = Arc::new(Links::new(settings, sites, resolver.clone(), clicks.clone(), unmatched));
-        Ok(Self { links, resolver, store, clicks, fold_every: settings.clicks.fold_every })
+        let links = Arc::new(Links::new(settings, sites, resolver.clone(), guards.clone(), clicks.clone(), unmatched));
+        Ok(Self { links, guards, resolver, store, clicks, fold_every: settings.clicks.fold_every })
     }
 
     /// Starts the feed and the folding of clicks, which run as long as the runtime. The saver is the caller's to run.
     pub(super) fn start_jobs(&self) -> Saver {
         keep_running("following the change feed", &self.resolver, Resolver::follow_feed);
+        keep_running("reading host lists", &self.guards, Guards::keep_reading_lists);
         keep_running("folding clicks", self, |this| clicks::keep_folding(this.store, this.fold_every));
         Saver::new(self.clicks.clone(), self.store.clone())
     }

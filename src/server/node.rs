@@ -12,9 +12,10 @@ use super::module::{ShortLinks, keep_running, open_unless_down};
 use crate::clicks::{Geoip, Saver};
 use crate::config::{BaseUrl, ConfigError, Settings};
 use crate::edge::tls::{Acme, CertificateStorage, Certificates, Loaded};
-use crate::edge::{AccessLog, FrontDoor, PlainHttp, Pools, Scope, SiteProxy, Unmatched, Upstreams};
-use crate::link::Sites;
-use crate::manage::{Manager, Webhook};
+use crate::edge::{AccessLog, Desk, FrontDoor, Links, PlainHttp, Pools, Scope, SiteProxy, Unmatched, Upstreams};
+use crate::link::{PublicRequest, Sites};
+use crate::manage::{Manager, Previewer, Webhook};
+use crate::resolve::HostLists;
 use crate::store::Store;
 
 pub const ADMIN_KEY_VARIABLE: &str = "WAYPOST_ADMIN_KEY";
@@ -27,26 +28,30 @@ pub struct Prepared {
     pub certificates: Loaded,
     pub admin_certificates: Loaded,
     pub geoip: Option<Geoip>,
+    pub hosts: HostLists,
 }
 
 impl Prepared {
     pub async fn new(settings: &Settings) -> Result<Self, ConfigError> {
         let sites = Arc::new(settings.sites());
         let certificates = Loaded::read("tls", settings.tls.as_ref().map_or(&[], |tls| &tls.certificates));
-        match (
-            Pools::new(settings, &sites).await,
-            certificates,
-            Loaded::read("admin", &settings.admin.certificates),
-            Geoip::configured(settings),
-        ) {
-            (Ok(pools), Ok(certificates), Ok(admin_certificates), Ok(geoip)) => {
-                Ok(Self { sites, pools, certificates, admin_certificates, geoip })
-            }
-            (pools, edge, admin, geoip) => {
-                Err([pools.err(), edge.err(), admin.err(), geoip.err()].into_iter().flatten().collect())
-            }
-        }
+        let mut faults = Vec::new();
+        let parts = (
+            note(&mut faults, Pools::new(settings, &sites).await),
+            note(&mut faults, certificates),
+            note(&mut faults, Loaded::read("admin", &settings.admin.certificates)),
+            note(&mut faults, Geoip::configured(settings)),
+            note(&mut faults, HostLists::read(&settings.targets)),
+        );
+        let (Some(pools), Some(certificates), Some(admin_certificates), Some(geoip), Some(hosts)) = parts else {
+            return Err(faults.into_iter().collect());
+        };
+        Ok(Self { sites, pools, certificates, admin_certificates, geoip, hosts })
     }
+}
+
+fn note<T>(faults: &mut Vec<ConfigError>, result: Result<T, ConfigError>) -> Option<T> {
+    result.map_err(|fault| faults.push(fault)).ok()
 }
 
 pub struct Node {
@@ -62,16 +67,26 @@ pub struct Node {
     upstreams: Arc<Upstreams>,
     acme: Option<Arc<Acme>>,
     webhooks: Vec<Webhook>,
+    previewer: Option<Previewer>,
 }
 
 impl Node {
     pub async fn new(settings: Settings, upstream_flag: &[BaseUrl]) -> anyhow::Result<Self> {
-        let Prepared { sites, pools, certificates, admin_certificates, geoip } = Prepared::new(&settings).await?;
-        let module = ShortLinks::build(&settings, sites.clone(), geoip, Unmatched::Waypost)?;
+        let Prepared { sites, pools, certificates, admin_certificates, geoip, hosts } =
+            Prepared::new(&settings).await?;
+        let module = ShortLinks::build(&settings, sites.clone(), geoip, hosts, Unmatched::Waypost)?;
         let (upstreams, certificates) = (Upstreams::new(pools), Certificates::new("tls", certificates));
         let store = module.store.clone();
-        let manager =
-            Arc::new(Manager::new(&settings, sites, store.clone(), Some(module.resolver.clone()), upstreams.clone()));
+        let manager = Arc::new(Manager::new(
+            &settings,
+            sites,
+            store.clone(),
+            Some(module.resolver.clone()),
+            module.guards.clone(),
+            upstreams.clone(),
+        ));
+        module.links.open_desk(PublicDesk(manager.clone()));
+        let previewer = settings.previews.fetch.then(|| Previewer::new(&manager, &settings.previews)).transpose()?;
         let access_log = settings
             .log
             .access
@@ -116,7 +131,12 @@ impl Node {
             upstreams,
             acme,
             webhooks,
+            previewer,
         })
+    }
+
+    pub fn links(&self) -> Arc<Links> {
+        self.module.links.clone()
     }
 
     pub fn front_door(&self) -> Arc<FrontDoor> {
@@ -144,6 +164,9 @@ impl Node {
         self.webhooks
             .iter()
             .for_each(|webhook| keep_running("delivering to a webhook", webhook, Webhook::keep_delivering));
+        self.previewer
+            .iter()
+            .for_each(|previewer| keep_running("fetching previews", previewer, Previewer::keep_fetching));
         let keeper = (self.manager.clone(), self.settings.retention.clone());
         keep_running("housekeeping", &keeper, |(manager, retention)| manager.keep_house(retention));
         self.module.start_jobs()
@@ -151,8 +174,10 @@ impl Node {
 
     /// Changes nothing unless all of it is sound.
     pub async fn reload(&self, settings: Settings) -> Result<(), ConfigError> {
-        let Prepared { sites, pools, certificates, admin_certificates, geoip } = Prepared::new(&settings).await?;
+        let Prepared { sites, pools, certificates, admin_certificates, geoip, hosts } =
+            Prepared::new(&settings).await?;
         self.upstreams.replace(pools);
+        self.module.guards.reload(&settings, hosts);
         self.module.clicks.geoip.store(geoip.map(Arc::new));
         self.module.links.set_scope(Scope::new(&settings, sites.clone()));
         self.manager.reload(&settings, sites);
@@ -187,6 +212,16 @@ async fn admin_key(manager: &Manager, has_store: bool) -> anyhow::Result<Option<
         }
     }
     Ok(None)
+}
+
+struct PublicDesk(Arc<Manager>);
+
+#[async_trait]
+impl Desk for PublicDesk {
+    async fn answer(&self, request: PublicRequest<'_>) -> http::Response<bytes::Bytes> {
+        let (head, body) = crate::api::public::answer(&self.0, request).await.into_parts();
+        http::Response::from_parts(head, axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default())
+    }
 }
 
 #[async_trait]

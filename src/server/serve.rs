@@ -132,8 +132,8 @@ fn start(node: &Node, listeners: Listeners, is_stopping: &watch::Sender<bool>) -
 
     let drain = watch::Sender::new(false);
     let admin = AdminListener::new(node, is_stopping.subscribe(), drain.subscribe())?;
-    let task = tokio::spawn(accept(listeners.admin, drain.subscribe(), move |socket, _, drain| {
-        admin.clone().serve(socket, drain)
+    let task = tokio::spawn(accept(listeners.admin, drain.subscribe(), move |socket, peer, drain| {
+        admin.clone().serve(socket, peer, drain)
     }));
     Ok((edge, Serving { drain, tasks: vec![task] }))
 }

@@ -10,15 +10,18 @@ const ROWS_PER_PAGE: usize = 2000;
 
 /// Each table, its columns, and how many of the first are its primary key. The saved survey is
 /// left behind: a node makes another.
-const TABLES: [(&str, &str, usize); 13] = [
+const TABLES: [(&str, &str, usize); 16] = [
     ("waypost_meta", "name, value", 1),
     ("waypost_head", "store_id, stamp, last_link_id, links, code_counter, code_secret", 1),
     ("waypost_links", ALL_COLUMNS, 1),
     ("waypost_tags", "tag, created_at, link_id", 3),
     ("waypost_history", "stamp, changed_at, link_id, flags, key, actor, previous", 1),
-    ("waypost_keys", "name, hash, role, created_at", 1),
+    ("waypost_keys", "name, hash, role, sites, created_at, expires_at, last_used_at", 1),
     ("waypost_secrets", "name, text, lapses_at", 1),
     ("waypost_receipts", "name, created_at, receipt", 1),
+    ("waypost_uses", "link_id, uses", 1),
+    ("waypost_previews", "link_id, due_at, dead, preview", 1),
+    ("waypost_complaints", "link_id, made_at, reason", 2),
     ("waypost_click_writers", "writer, batch, saved_at", 1),
     ("waypost_click_log", "part, writer, batch, entries", 3),
     ("waypost_click_parts", "part, folded_at", 1),

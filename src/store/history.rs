@@ -29,6 +29,19 @@ impl Snapshot {
         Ok(Some(Revision { changed_at: time(row.int()?)?, actor: row.text()?, before: read_before(&mut row)?, after }))
     }
 
+    /// The change of a link that has this revision.
+    pub async fn numbered(&mut self, key: &Key, link_id: LinkId, revision: i64) -> Result<Option<Revision>> {
+        let Some(stamps) = Stamp::range_of(revision) else { return Ok(None) };
+        let select = sql!(
+            "SELECT stamp FROM waypost_history WHERE stamp >= $1 AND stamp < $2 AND link_id = $3",
+            stamps.start.0,
+            stamps.end.0,
+            link_id
+        );
+        let Some(mut row) = self.0.query(select).await?.pop() else { return Ok(None) };
+        self.revision_at(key, link_id, Stamp(row.int()?)).await
+    }
+
     /// A change that the feed named. `None` if its link has since been erased.
     pub async fn revision_at(&mut self, key: &Key, link_id: LinkId, stamp: Stamp) -> Result<Option<Revision>> {
         // What the change made is what the link's next change found, or else what is there now.

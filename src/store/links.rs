@@ -4,11 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::database::{Insert, Lane, Row, Rows, Statement, Value, sql};
 use super::{Result, Stamp, Store, StoreError, time};
-use crate::link::{Code, Key, Link, Options, Target};
+use crate::link::{Code, Key, Link, LinkId, Options, Target};
 
 const DELETED: i64 = 1;
 const GENERATED: i64 = 2;
 pub const PREFIX: i64 = 4;
+const COPY: i64 = 8;
 
 /// What [`Stored::read`] takes from `waypost_links l`.
 pub const COLUMNS: &str =
@@ -57,10 +58,12 @@ impl Stored {
         let mut words = link.code.as_str().to_owned();
         words.extend(options.title.iter().chain(&options.tags).flat_map(|text| ["\n", text]));
 
+        words.extend(options.aliases.iter().flat_map(|alias| ["\n", alias.as_str()]));
+
         let mut tag_keys: Vec<String> = options.tags.iter().map(|tag| tag_key(&link.site, tag)).collect();
         tag_keys.sort();
         tag_keys.dedup();
-        for tag in tag_keys.into_iter().filter(|_| !link.deleted) {
+        for tag in tag_keys.into_iter().filter(|_| flags & (DELETED | COPY) == 0) {
             tags.push([tag.into(), created_at.into(), link.id.into()]);
         }
 
@@ -80,7 +83,10 @@ impl Stored {
 
 pub fn flags(link: &Link) -> i64 {
     let flag = |is_set, flag| if is_set { flag } else { 0 };
-    flag(link.deleted, DELETED) | flag(link.generated, GENERATED) | flag(link.options.prefix, PREFIX)
+    flag(link.deleted, DELETED)
+        | flag(link.generated, GENERATED)
+        | flag(link.options.prefix, PREFIX)
+        | flag(link.options.copy_of.is_some(), COPY)
 }
 
 pub fn tag_key(site: &str, tag: &str) -> String {
@@ -95,11 +101,19 @@ pub fn key_list<'a>(keys: impl IntoIterator<Item = &'a Key>) -> Vec<String> {
     keys.into_iter().map(|key| key.as_str().to_owned()).collect()
 }
 
+pub fn select_by_ids(ids: Vec<LinkId>) -> Statement {
+    sql!(format!("SELECT {COLUMNS} FROM waypost_links l WHERE l.id = ANY($1)"), ids)
+}
+
 pub fn select_by_keys<'a>(keys: impl IntoIterator<Item = &'a Key>) -> Statement {
     sql!(format!("SELECT {COLUMNS} FROM waypost_links l WHERE l.key = ANY($1)"), key_list(keys))
 }
 
 impl Store {
+    pub async fn links_by_id(&self, ids: Vec<LinkId>) -> Result<Vec<Stored>> {
+        Stored::read_all(self.query(Lane::General, select_by_ids(ids)).await?)
+    }
+
     /// Every link and tombstone of these keys, from the primary.
     pub async fn links_at(&self, keys: &[Key]) -> Result<Vec<Stored>> {
         Stored::read_all(self.query(Lane::General, select_by_keys(keys)).await?)

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::database::{Lane, Statement, Value, sql};
-use super::links::{COLUMNS, tag_key};
-use super::{Result, Snapshot, Store, Stored, Subject};
+use super::database::{Lane, Statement, Value};
+use super::links::{COLUMNS, select_by_ids, tag_key};
+use super::{Result, Snapshot, Store, Stored, Subject, now};
 use crate::link::{LinkId, encode_for_header};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema, clap::ValueEnum)]
@@ -21,7 +21,22 @@ pub enum Sort {
     Clicks,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, utoipa::ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    /// Neither disabled nor expired.
+    Active,
+    Disabled,
+    Expired,
+    /// Fetching found that its target is gone.
+    Dead,
+    Deleted,
+}
+
+#[derive(Default)]
 pub struct Filter<'a> {
+    /// Unset: all that are not deleted.
+    pub state: Option<State>,
     pub site: &'a str,
     pub owner: Option<&'a str>,
     pub tag: Option<&'a str>,
@@ -55,7 +70,7 @@ impl Query {
 }
 
 impl Store {
-    /// Up to `limit` links that are not deleted, and where the next page begins if there is one.
+    /// Up to `limit` links, and where the next page begins if there is one.
     pub async fn list(
         &self,
         filter: &Filter<'_>,
@@ -65,7 +80,7 @@ impl Store {
     ) -> Result<(Vec<Stored>, Option<Cursor>)> {
         let statement = select(filter, sort, after, limit + 1);
         // These may read every link, which can take longer than a store is given to answer.
-        let mut rows = if filter.terms.is_empty() && sort != Sort::Clicks {
+        let mut rows = if filter.terms.is_empty() && filter.state.is_none() && sort != Sort::Clicks {
             self.query(Lane::General, statement).await?
         } else {
             let mut snapshot = self.snapshot().await?;
@@ -96,16 +111,28 @@ impl Snapshot {
     }
 
     pub async fn links(&mut self, ids: Vec<LinkId>) -> Result<Vec<Stored>> {
-        Stored::read_all(
-            self.0.query(sql!(format!("SELECT {COLUMNS} FROM waypost_links l WHERE l.id = ANY($1)"), ids)).await?,
-        )
+        Stored::read_all(self.0.query(select_by_ids(ids)).await?)
     }
 }
 
 /// The conditions, the tables, and the columns that give the order of age.
 fn filtered(filter: &Filter<'_>, sort: Sort, has_cursor: bool) -> (Query, String, [&'static str; 2]) {
     let mut query = Query::default();
-    query.conditions.push("(l.flags & 1) = 0".to_owned());
+    // Options are JSON in which a quote within a text is escaped, so only the field itself matches.
+    const IS_DISABLED: &str = "l.options LIKE '%\"disabled\":true%'";
+    // Copies under second codes are never listed.
+    query.conditions.push(format!("(l.flags & 9) = {}", u8::from(filter.state == Some(State::Deleted))));
+    match filter.state {
+        Some(State::Active) => {
+            query.require(&format!("NOT {IS_DISABLED} AND l.expires_at NOT BETWEEN 1 AND"), now().as_microsecond())
+        }
+        Some(State::Disabled) => query.conditions.push(IS_DISABLED.to_owned()),
+        Some(State::Expired) => query.require("l.expires_at <> 0 AND l.expires_at <=", now().as_microsecond()),
+        Some(State::Dead) => {
+            query.conditions.push("l.id IN (SELECT link_id FROM waypost_previews WHERE dead = 1)".to_owned())
+        }
+        Some(State::Deleted) | None => {}
+    }
     let mut tables = "waypost_links l".to_owned();
     let mut by_age = ["l.created_at", "l.id"];
     match filter.tag {

@@ -19,7 +19,7 @@ CREATE TABLE waypost_links (
     expires_at BIGINT NOT NULL,
     -- Equal for links that may stand in for each other. 0: this one may not.
     fingerprint BIGINT NOT NULL,
-    -- 1 deleted, 2 generated, 4 prefix.
+    -- 1 deleted, 2 generated, 4 prefix, 8 the copy of a link under one of its second codes.
     flags BIGINT NOT NULL,
     key TEXT COLLATE "C" NOT NULL,
     site TEXT COLLATE "C" NOT NULL,
@@ -27,12 +27,12 @@ CREATE TABLE waypost_links (
     owner TEXT NOT NULL,
     long_url TEXT NOT NULL,
     options TEXT NOT NULL,
-    -- The code, title and tags in lower case, for search.
+    -- The codes, title and tags in lower case, for search.
     words TEXT NOT NULL
 );
 CREATE UNIQUE INDEX waypost_links_by_key ON waypost_links (key, code);
-CREATE INDEX waypost_links_by_age ON waypost_links (site, created_at, id) WHERE (flags & 1) = 0;
-CREATE INDEX waypost_links_by_owner ON waypost_links (site, owner, created_at, id) WHERE (flags & 1) = 0;
+CREATE INDEX waypost_links_by_age ON waypost_links (site, created_at, id) WHERE (flags & 9) = 0;
+CREATE INDEX waypost_links_by_owner ON waypost_links (site, owner, created_at, id) WHERE (flags & 9) = 0;
 CREATE INDEX waypost_links_by_fingerprint ON waypost_links (fingerprint) WHERE fingerprint <> 0;
 CREATE INDEX waypost_links_by_expiry ON waypost_links (expires_at) WHERE expires_at <> 0;
 
@@ -68,7 +68,12 @@ CREATE TABLE waypost_keys (
     name TEXT COLLATE "C" PRIMARY KEY,
     hash BYTEA NOT NULL UNIQUE,
     role TEXT NOT NULL,
-    created_at BIGINT NOT NULL
+    -- A JSON list. Empty: all.
+    sites TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    -- 0: never.
+    expires_at BIGINT NOT NULL,
+    last_used_at BIGINT NOT NULL
 );
 
 -- Named texts that nodes share: certificates and their keys, pending challenges, and webhooks' progress.
@@ -85,6 +90,30 @@ CREATE TABLE waypost_receipts (
     receipt TEXT NOT NULL
 );
 CREATE INDEX waypost_receipts_by_age ON waypost_receipts (created_at);
+
+-- Redirects under max_clicks.
+CREATE TABLE waypost_uses (
+    link_id BIGINT PRIMARY KEY,
+    uses BIGINT NOT NULL
+);
+
+-- What was fetched from targets, in JSON, and the queue of those to fetch.
+CREATE TABLE waypost_previews (
+    link_id BIGINT PRIMARY KEY,
+    due_at BIGINT NOT NULL,
+    dead BIGINT NOT NULL,
+    preview TEXT NOT NULL
+);
+CREATE INDEX waypost_previews_by_turn ON waypost_previews (due_at);
+CREATE INDEX waypost_previews_dead ON waypost_previews (link_id) WHERE dead = 1;
+
+-- Visitors' reports of abuse.
+CREATE TABLE waypost_complaints (
+    link_id BIGINT NOT NULL,
+    made_at BIGINT NOT NULL,
+    reason TEXT NOT NULL,
+    PRIMARY KEY (link_id, made_at)
+);
 
 -- The last batch of clicks that each process saved.
 CREATE TABLE waypost_click_writers (

@@ -23,6 +23,12 @@ impl Stamp {
         self.0 >> TAG_BITS
     }
 
+    /// The stamps that a revision can have.
+    pub(super) fn range_of(revision: i64) -> Option<std::ops::Range<Self>> {
+        let first = |revision: i64| revision.checked_mul(1 << TAG_BITS).map(Self);
+        Some(first(revision)?..first(revision + 1)?)
+    }
+
     fn tagged(revision: i64) -> Self {
         Self(revision << TAG_BITS | rand::random_range(0..1 << TAG_BITS))
     }

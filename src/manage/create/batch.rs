@@ -7,7 +7,8 @@ use async_trait::async_trait;
 use super::draft::Draft;
 use super::{Effect, Made, OnConflict};
 use crate::link::Link;
-use crate::manage::{Actor, Kind, Policy, Refusal, Result, codes, edit, loops, pages};
+use crate::manage::save::{self, save};
+use crate::manage::{Actor, Kind, Policy, Refusal, Result, codes, edit, pages};
 use crate::store::{self, Ledger, Stored, Write};
 
 pub struct Batch {
@@ -37,8 +38,7 @@ impl Write for Batch {
             if let Some(ticket) = &draft.ticket {
                 ledger.want_receipt(&ticket.name);
             }
-            ledger.want_links(draft.link.key());
-            loops::prepare(ledger, &self.policy.sites, &draft.link);
+            save::prepare(ledger, &self.policy, &draft.link);
         }
     }
 
@@ -84,18 +84,14 @@ impl Batch {
                 let existing = existing.clone();
                 return self.meet(ledger, &draft, existing).await;
             }
-            if let Err(refusal) = self.require_free(siblings, &draft.link) {
-                return Ok(Err(refusal));
-            }
         }
 
         let mut link = draft.link;
-        if let Some(refusal) = loops::find(ledger, &self.policy.sites, &link).await? {
-            return Ok(Err(refusal));
-        }
         (link.id, link.created_at, link.updated_at) = (ledger.new_link_id(), now, now);
         link.options.expires_at = draft.lifetime.map(|lifetime| now + lifetime).or(link.options.expires_at);
-        Ok(Ok((Effect::Created, ledger.put(link, draft.fingerprint, &self.actor.name).await?)))
+        Ok(save(ledger, &self.policy, &self.actor, None, link, draft.fingerprint)
+            .await?
+            .map(|stored| (Effect::Created, stored)))
     }
 
     /// A generated code is never one that was issued before, nor a spelling of someone's custom code.
@@ -108,6 +104,7 @@ impl Batch {
                 .await?
                 .iter()
                 .any(|other| !other.link.generated || other.link.code == link.code)
+            || link.options.aliases.contains(&link.code)
         {
             attempts += 1;
             link.code = codes::generate(&self.policy.codes, ledger, attempts);
@@ -115,26 +112,19 @@ impl Batch {
         Ok(())
     }
 
-    /// Someone else's deleted code may be in print, and one that folds alike would take their visitors' slips.
-    fn require_free(&self, siblings: &[Stored], link: &Link) -> Result<()> {
-        let Some(other) = siblings.iter().find(|other| self.actor.require_sight(&other.link).is_err()) else {
-            return Ok(());
-        };
-        let cause = if other.link.code == link.code { "was someone else's" } else { "is too like someone else's code" };
-        Err(Refusal::of_field(
-            Kind::CodeTaken,
-            "custom_alias",
-            format_args!("`{}` {cause}; only an admin may take it", link.code),
-        ))
-    }
-
     /// The draft's code belongs to a link that is not deleted.
     async fn meet(&self, ledger: &mut Ledger, draft: &Draft, existing: Stored) -> store::Result<Result<Made>> {
         let is_as_asked = match self.on_conflict {
-            Some(OnConflict::Update) => {
-                return edit::revise(ledger, &self.policy, &self.actor, existing, &draft.fields).await;
+            // A second code is changed only through its link.
+            _ if existing.link.options.copy_of.is_some() => {
+                self.on_conflict.is_some()
+                    && existing.link.long_url == draft.link.long_url
+                    && self.actor.require_sight(&existing.link).is_ok()
             }
-            Some(OnConflict::Refuse) => edit::revised(&self.policy, &self.actor, &existing.link, &draft.fields)
+            Some(OnConflict::Update) => {
+                return edit::revise(ledger, &self.policy, &self.actor, existing, &draft.as_patch()).await;
+            }
+            Some(OnConflict::Refuse) => edit::revised(&self.policy, &self.actor, &existing.link, &draft.as_patch())
                 .is_ok_and(|link| link == existing.link),
             None => draft.reuses && draft.is_met_by(&existing, ledger.now()),
         };

@@ -1,25 +1,30 @@
 //! A new link, with every check made that needs no store.
 
+use std::sync::Arc;
+
 use jiff::SignedDuration;
 
 use super::Ticket;
 use crate::link::{Code, Link, Options, Target};
+use crate::manage::edit::Operation;
 use crate::manage::{Actor, LinkFields, Policy, Refusal, Result, fingerprint};
 
 pub struct Draft {
     /// Its id, its times and a generated code are set in the transaction.
     pub link: Link,
-    pub fields: LinkFields,
+    fields: Arc<LinkFields>,
     pub fingerprint: i64,
     pub lifetime: Option<SignedDuration>,
     pub reuses: bool,
     pub skips_site: bool,
+    /// Its idempotency key has an answer already.
+    pub is_replay: bool,
     pub ticket: Option<Ticket>,
 }
 
 impl Draft {
     pub fn new(policy: &Policy, actor: &Actor, fields: LinkFields, is_imported: bool) -> Result<Self> {
-        let site = policy.site(fields.site.as_deref())?;
+        let site = policy.site_for(actor, fields.site.as_deref())?;
         let alias = fields.custom_alias.as_deref().map(Code::parse).transpose();
         let alias = alias.map_err(|fault| Refusal::invalid("custom_alias", fault))?;
         let now = crate::store::now();
@@ -47,6 +52,7 @@ impl Draft {
             return Err(Refusal::invalid("long_url", "is required"));
         }
         actor.require_control(site, &link)?;
+        policy.require_allowed_targets(None, &link)?;
 
         Ok(Self {
             fingerprint: fingerprint(&link, lifetime),
@@ -54,16 +60,23 @@ impl Draft {
             reuses: fields.reuse.unwrap_or(settings.reuse || is_imported),
             skips_site: fields.overrides_site(actor)?,
             link,
-            fields,
+            fields: Arc::new(fields),
+            is_replay: false,
             lifetime,
             ticket: None,
         })
     }
 
+    /// For a code that has a link already.
+    pub fn as_patch(&self) -> Operation {
+        Operation::Patch(self.fields.clone())
+    }
+
     /// Whether an existing link is the one that this draft asks for.
     pub fn is_met_by(&self, stored: &crate::store::Stored, now: jiff::Timestamp) -> bool {
         let (wanted, found) = (&self.link, &stored.link);
-        stored.fingerprint == self.fingerprint
+        self.fingerprint != 0
+            && stored.fingerprint == self.fingerprint
             && found.is_live(now)
             && (&found.site, &found.owner, &found.long_url) == (&wanted.site, &wanted.owner, &wanted.long_url)
     }

@@ -60,6 +60,22 @@ impl Connection {
         .await
     }
 
+    pub async fn count(&self, key: &str, more: u64, window: Duration) -> RedisResult<(u64, Duration)> {
+        let (key, milliseconds) = ([key.to_owned()], window.as_millis() as u64);
+        let mut commands = ["SET", "INCRBY", "PTTL"].map(|name| self.command(name, &key));
+        commands[0].arg(0).arg("PX").arg(milliseconds).arg("NX");
+        commands[1].arg(more);
+        let replies = Value::Array(self.send(commands.into_iter()).await?).extract_error()?;
+        let (_, count, left): (Value, u64, i64) = redis::from_redis_value(replies)?;
+        // The key lapsed between the first two commands, and the second made it again without a TTL.
+        if left == -1 {
+            let mut expire = self.command("PEXPIRE", &key);
+            expire.arg(milliseconds);
+            self.write(std::iter::once(expire)).await?;
+        }
+        Ok((count, u64::try_from(left).map_or(window, Duration::from_millis)))
+    }
+
     /// Whether Redis took every entry.
     pub async fn append(
         &self,

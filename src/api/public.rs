@@ -1,0 +1,112 @@
+//! What the edge answers without a key on a public site: the form, two calls, and reports of abuse.
+
+use askama::Template;
+use axum::Json;
+use axum::http::{StatusCode, header};
+use axum::response::{Html, IntoResponse, Response};
+use serde::Deserialize;
+
+use super::extract;
+use crate::link::PublicRequest;
+use crate::manage::{Kind, Manager, PublicFields, PublicLink, Refusal, Result};
+
+#[derive(Template)]
+#[template(path = "visitor/public.html", config = "admin/askama.toml")]
+struct FormPage<'a> {
+    title: &'a str,
+    typed: &'a str,
+    made: Option<PublicLink>,
+    fault: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "visitor/page.html", config = "admin/askama.toml")]
+struct Notice<'a> {
+    title: &'a str,
+    text: &'a str,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Wanted {
+    code: Option<String>,
+    url: Option<String>,
+}
+
+pub async fn answer(manager: &Manager, request: PublicRequest<'_>) -> Response {
+    let field = |name: &str| {
+        url::form_urlencoded::parse(request.body)
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.into_owned())
+            .unwrap_or_default()
+    };
+    let form = |typed, made, fault| FormPage { title: "Shorten a link", typed, made, fault }.to_string();
+    match (request.method, request.link_path) {
+        ("POST", b"/api/shorten") => {
+            let made = async { manager.shorten_publicly(request.from, extract::json(request.body)?).await };
+            made.await.map(|link| (StatusCode::CREATED, Json(link))).map_err(for_strangers).into_response()
+        }
+        ("GET" | "HEAD", b"/api/expand") => {
+            expand(manager, &request).await.map(Json).map_err(for_strangers).into_response()
+        }
+        ("GET" | "HEAD", b"" | b"/") => Html(form("", None, None)).into_response(),
+        ("POST", b"" | b"/") => {
+            let typed = field("long_url");
+            match manager
+                .shorten_publicly(request.from, PublicFields { long_url: typed.clone(), expires_in: None })
+                .await
+            {
+                Ok(link) => (StatusCode::CREATED, Html(form("", Some(link), None))).into_response(),
+                Err(refusal) => {
+                    as_page(refusal, |fault| form(&typed, None, Some(fault.replacen("long_url", "This URL", 1))))
+                }
+            }
+        }
+        ("POST", [.., b'+']) => match manager
+            .report_abuse(request.from, request.host, &request.path[..request.path.len() - 1], &field("reason"))
+            .await
+        {
+            Ok(()) => {
+                Html(Notice { title: "Thank you", text: "Your report has been passed on." }.to_string()).into_response()
+            }
+            Err(refusal) => {
+                as_page(refusal, |fault| Notice { title: "The report was not sent", text: &fault }.to_string())
+            }
+        },
+        _ => Refusal::new(Kind::MethodNotAllowed, "this path does not take this method").into_response(),
+    }
+}
+
+async fn expand(manager: &Manager, request: &PublicRequest<'_>) -> Result<PublicLink> {
+    let sites = manager.sites();
+    let site = sites.for_host(request.host);
+    let path = match extract::query(request.query)? {
+        Wanted { code: Some(code), url: None } => {
+            crate::link::Code::parse(&code).map(|code| site.path_of(&code)).map_err(|_| Refusal::no_match())?
+        }
+        Wanted { code: None, url: Some(url) } => {
+            site.own_path(&url, request.host).ok_or_else(Refusal::no_match)?.into_owned()
+        }
+        _ => return Err(Refusal::invalid("code", "or `url` is required")),
+    };
+    manager.expand_publicly(request.from, &path).await
+}
+
+/// With the status and headers that the API would give.
+fn as_page(refusal: Refusal, page: impl FnOnce(String) -> String) -> Response {
+    let refusal = for_strangers(refusal);
+    let page = page(refusal.detail.clone());
+    let (mut head, _) = refusal.into_response().into_parts();
+    head.headers.remove(header::CONTENT_TYPE);
+    (head, Html(page)).into_response()
+}
+
+/// The store's own words can name its host.
+fn for_strangers(refusal: Refusal) -> Refusal {
+    match refusal.kind {
+        Kind::StoreUnavailable | Kind::Internal => {
+            Refusal::new(Kind::StoreUnavailable, "this cannot be done just now; try again shortly")
+        }
+        _ => refusal,
+    }
+}

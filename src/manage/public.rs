@@ -1,0 +1,152 @@
+//! What anyone may do without a key, and what an admin does about the reports that they send.
+
+use std::net::IpAddr;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::fields::one_line;
+use super::{Actor, Change, Kind, LinkFields, LinkView, Manager, Policy, Refusal, Result, Role};
+use crate::link::{Site, host_of, subscriber};
+use crate::resolve::Limit;
+
+/// The owner of links made without a key. A key of this name has them as its own.
+const ANONYMOUS: &str = "anonymous";
+const MAX_REASON_CHARS: usize = 1000;
+const REPORTS_SHOWN: usize = 1000;
+
+/// All that a stranger may set.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PublicFields {
+    pub long_url: String,
+    pub expires_in: Option<u32>,
+}
+
+/// All that a stranger is told.
+#[derive(Serialize)]
+pub struct PublicLink {
+    pub code: String,
+    pub short_url: String,
+    pub long_url: String,
+    pub expires_at: Option<Timestamp>,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct AbuseReport {
+    pub code: String,
+    pub long_url: String,
+    pub owner: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    /// A stranger's text.
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, utoipa::ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Ruling {
+    /// Turn the link off.
+    Disable,
+    /// Leave the link as it is.
+    Dismiss,
+}
+
+impl Policy {
+    fn public_site(&self) -> Result<&Site> {
+        self.public
+            .site
+            .as_deref()
+            .and_then(|name| self.sites.named(name))
+            .ok_or_else(|| Refusal::new(Kind::NotFound, "no site is public"))
+    }
+}
+
+impl Manager {
+    pub async fn shorten_publicly(&self, from: IpAddr, given: PublicFields) -> Result<PublicLink> {
+        let policy = self.policy.load_full();
+        let site = policy.public_site()?;
+        let longest =
+            policy.links.max_lifetime.map_or(policy.public.lifetime, |longest| longest.min(policy.public.lifetime));
+        let longest = u32::try_from(longest.as_secs().max(1)).unwrap_or(u32::MAX);
+        if given.expires_in > Some(longest) {
+            return Err(Refusal::invalid("expires_in", format_args!("must be at most {longest}")));
+        }
+        let target =
+            crate::link::Target::parse(&given.long_url, &[]).map_err(|fault| Refusal::invalid("long_url", fault))?;
+        // A link of ours in between would hide where it leads from the warning page and the host lists.
+        if host_of(target.as_str()).is_none()
+            || !target.as_str()[..4].eq_ignore_ascii_case("http")
+            || policy.sites.follow(site, target.as_str()).is_some()
+        {
+            return Err(Refusal::invalid("long_url", "must be an http or https URL of another site"));
+        }
+        self.guards.limiter.take(Limit::AnonymousWrites, subscriber(from), 1).await?;
+        let fields = LinkFields {
+            long_url: Some(Some(given.long_url)),
+            site: Some(site.name.to_string()),
+            expires_in: given.expires_in.or(Some(longest)),
+            reuse: Some(false),
+            is_anonymous: true,
+            ..LinkFields::default()
+        };
+        let actor = Actor { name: ANONYMOUS.to_owned(), role: Role::Editor, sites: Vec::new() };
+        let (_, LinkView { code, short_url, long_url, expires_at, .. }) = self.shorten(&actor, fields, None).await?;
+        Ok(PublicLink { code, short_url, long_url, expires_at })
+    }
+
+    /// Tells no more than a visit would.
+    pub async fn expand_publicly(&self, from: IpAddr, path: &str) -> Result<PublicLink> {
+        let policy = self.policy.load_full();
+        let (site, now) = (policy.public_site()?, Timestamp::now());
+        self.guards.limiter.take(Limit::AnonymousReads, subscriber(from), 1).await?;
+        let link = self.matching(site, b"", path).await?.link;
+        let is_open = link.is_live(now) && link.options.starts_at.is_none_or(|start| start <= now);
+        if !is_open || self.guards.refused_host(link.long_url.as_str().as_bytes()).is_some() {
+            return Err(Refusal::no_match());
+        }
+        if link.options.is_secret() {
+            return Err(Refusal::forbidden("this link's target is shown only to those who open it"));
+        }
+        let (code, long_url) = (link.code.to_string(), link.long_url.as_str().to_owned());
+        Ok(PublicLink { code, short_url: site.short_url(&link.code), long_url, expires_at: link.options.expires_at })
+    }
+
+    pub async fn report_abuse(&self, from: IpAddr, host: &[u8], path: &str, reason: &str) -> Result<()> {
+        let policy = self.policy.load_full();
+        let reason = one_line("reason", &reason.split_whitespace().collect::<Vec<_>>().join(" "), MAX_REASON_CHARS)?;
+        self.guards.limiter.take(Limit::AnonymousWrites, subscriber(from), 1).await?;
+        let link = self.matching(policy.sites.for_host(host), host, path).await?.link;
+        Ok(self.store.add_complaint(link.id, &reason).await?)
+    }
+
+    /// The oldest that are still open.
+    pub async fn abuse_reports(&self, actor: &Actor, site: Option<&str>) -> Result<Vec<AbuseReport>> {
+        actor.require_admin("read reports of abuse")?;
+        let policy = self.policy.load_full();
+        let complaints = self.store.complaints(&policy.site_for(actor, site)?.name, REPORTS_SHOWN).await?;
+        let reports = complaints.into_iter().map(|complaint| {
+            let link = complaint.about.link;
+            AbuseReport {
+                code: link.code.to_string(),
+                long_url: link.long_url.as_str().to_owned(),
+                owner: link.owner,
+                at: complaint.made_at,
+                reason: complaint.reason,
+            }
+        });
+        Ok(reports.collect())
+    }
+
+    /// Closes every report of a link.
+    pub async fn rule_on_abuse(&self, actor: &Actor, site: Option<&str>, code: &str, ruling: Ruling) -> Result<()> {
+        actor.require_admin("act on reports of abuse")?;
+        let link = self.existing(self.policy.load_full().site_for(actor, site)?, code).await?.link;
+        if ruling == Ruling::Disable {
+            // Or it would go on redirecting, to wherever its owner likes.
+            let fields = LinkFields { disabled: Some(Some(true)), expired_url: Some(None), ..LinkFields::default() };
+            self.change(actor, site, code, Change::Edit(fields.into()), None).await?;
+        }
+        Ok(self.store.remove_complaints(link.id).await?)
+    }
+}

@@ -1,0 +1,119 @@
+//! Rate limits. A window opens with a subject's first act, and counts until it closes. Each node
+//! counts by itself, and takes the fleet's count from Redis whenever that is higher.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use arc_swap::ArcSwapOption;
+use parking_lot::Mutex;
+use quick_cache::sync::Cache;
+
+use super::Redis;
+use crate::config::{ConfigError, Rate, RateLimitSettings, Settings};
+
+/// About 15 MB. Past it the quietest are forgotten, which only lets them start afresh.
+const MAX_SUBJECTS: usize = 100_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Limit {
+    KeyCalls,
+    CustomCodes,
+    FailedSignIns,
+    WrongPasswords,
+    AnonymousWrites,
+    AnonymousReads,
+    Misses,
+}
+
+/// How long to wait, in whole seconds.
+#[derive(Clone, Copy, Debug)]
+pub struct RetryAfter(pub u64);
+
+struct Window {
+    closes: Instant,
+    count: u64,
+}
+
+pub struct Limiter {
+    rates: ArcSwapOption<RateLimitSettings>,
+    windows: Cache<(Limit, u64), Arc<Mutex<Window>>>,
+    /// A connection of its own, so that an ACL without its commands harms no lookup.
+    redis: Option<Redis>,
+}
+
+impl Limiter {
+    pub fn new(settings: &Settings) -> Result<Self, ConfigError> {
+        let limiter = Self { redis: Redis::configured(settings)?, ..Self::unlimited() };
+        limiter.set_rates(&settings.rate_limits);
+        Ok(limiter)
+    }
+
+    pub fn unlimited() -> Self {
+        Self { rates: ArcSwapOption::empty(), windows: Cache::new(MAX_SUBJECTS), redis: None }
+    }
+
+    pub(super) fn set_rates(&self, rates: &RateLimitSettings) {
+        self.rates.store(Some(Arc::new(rates.clone())));
+    }
+
+    fn rate(&self, limit: Limit) -> Option<Rate> {
+        let rates = self.rates.load();
+        let rates = rates.as_ref()?;
+        match limit {
+            Limit::KeyCalls => rates.key_calls,
+            Limit::CustomCodes => rates.custom_codes,
+            Limit::FailedSignIns => rates.failed_sign_ins,
+            Limit::WrongPasswords => rates.wrong_passwords,
+            Limit::AnonymousWrites => rates.anonymous_writes,
+            Limit::AnonymousReads => rates.anonymous_reads,
+            Limit::Misses => rates.misses,
+        }
+    }
+
+    /// Fails if this node knows that the subject has used up its window. It asks nobody.
+    pub fn check(&self, limit: Limit, subject: u64) -> Result<(), RetryAfter> {
+        let Some((window, rate)) = self.windows.get(&(limit, subject)).zip(self.rate(limit)) else { return Ok(()) };
+        window.lock().verdict(rate.count - 1)
+    }
+
+    /// As [`Self::check`], by the fleet's count.
+    pub async fn check_everywhere(&self, limit: Limit, subject: u64) -> Result<(), RetryAfter> {
+        self.take(limit, subject, 0).await.and_then(|()| self.check(limit, subject))
+    }
+
+    /// Counts acts, and fails if they are past the limit.
+    pub async fn take(&self, limit: Limit, subject: u64, acts: u64) -> Result<(), RetryAfter> {
+        let Some(rate) = self.rate(limit) else { return Ok(()) };
+        self.check(limit, subject)?;
+        let fresh = || Window { closes: Instant::now() + rate.window, count: 0 };
+        let Ok(window) = self
+            .windows
+            .get_or_insert_with(&(limit, subject), || Ok::<_, std::convert::Infallible>(Arc::new(Mutex::new(fresh()))));
+        let own_count = {
+            let mut window = window.lock();
+            if window.closes <= Instant::now() {
+                *window = fresh();
+            }
+            window.count += acts;
+            window.count
+        };
+        let shared = match &self.redis {
+            Some(redis) => redis.count(&format!("limit:{limit:?}:{subject:x}"), acts, rate.window).await,
+            None => None,
+        };
+        let mut window = window.lock();
+        // This call is judged by its own place in the count, whatever has been added since.
+        let (count, closes) = shared.map_or((own_count, window.closes), |(count, left)| (count, Instant::now() + left));
+        *window = Window { closes, count: window.count.max(count) };
+        Window { closes, count }.verdict(rate.count)
+    }
+}
+
+impl Window {
+    fn verdict(&self, most: u64) -> Result<(), RetryAfter> {
+        match self.closes.saturating_duration_since(Instant::now()) {
+            left if self.count > most && left > Duration::ZERO => Err(RetryAfter(left.as_secs() + 1)),
+            _ => Ok(()),
+        }
+    }
+}
