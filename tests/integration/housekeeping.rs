@@ -47,8 +47,9 @@ fn click_days_ago(store: &Store, node: &Node, code: &str, days: i64) {
     node.visit(&format!("/{code}")).is(302);
     counts_up_to(before + 1, || node.api.clicks(code));
     eventually("the log to be folded", || rows(store, "click_log") == 0);
-    // Days' periods count downwards.
-    store.execute(&format!("UPDATE waypost_tallies SET period = period + {days}"));
+    // Days' periods count downwards. They go by way of positive ones, so that no two meet.
+    let turn = "UPDATE waypost_tallies SET period =";
+    store.execute(&format!("BEGIN; {turn} -period + 1000000; {turn} 1000000 - period + {days}; COMMIT"));
 }
 
 fn by_default_nothing_that_a_user_made_is_removed(store: &Store) {
