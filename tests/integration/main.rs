@@ -32,6 +32,7 @@ mod postgres;
 mod promises;
 mod proxying;
 mod redis;
+mod reports;
 mod schemes;
 mod signals;
 mod sites;

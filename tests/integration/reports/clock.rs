@@ -1,0 +1,35 @@
+//! A wall clock that a test can move under running nodes, through libfaketime.
+
+use std::fs;
+
+use jiff::Timestamp;
+use tempfile::TempDir;
+
+use super::*;
+
+pub struct Clock(TempDir);
+
+impl Clock {
+    pub fn at(time: Timestamp) -> Self {
+        let clock = Self(TempDir::new().unwrap());
+        clock.set(time);
+        clock
+    }
+
+    /// It runs on from there.
+    pub fn set(&self, time: Timestamp) {
+        // A node must never read half a file.
+        let (draft, file) = (self.0.path().join("draft"), self.0.path().join("offset"));
+        fs::write(&draft, format!("{:+}\n", time.as_second() - Timestamp::now().as_second())).unwrap();
+        fs::rename(draft, file).unwrap();
+    }
+
+    /// Timeouts stay real, since the monotonic clock is left alone.
+    pub fn rules(&self, setup: Setup) -> Setup {
+        (setup.env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1"))
+            .env("FAKETIME_TIMESTAMP_FILE", self.0.path().join("offset").to_str().unwrap())
+            .env("FAKETIME_NO_CACHE", "1")
+            .env("FAKETIME_DONT_FAKE_MONOTONIC", "1")
+            .env("FAKETIME_DISABLE_SHM", "1")
+    }
+}
