@@ -1,7 +1,7 @@
 //! Which hosts targets may have.
 
 use std::borrow::Cow;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use foldhash::HashSet;
 use url::{Host, Url};
@@ -15,42 +15,24 @@ pub struct HostSet(HashSet<Box<str>>);
 
 impl HostSet {
     /// Takes a list with one host a line, a hosts file, or the `||host^` lines of an ad blocker's.
-    /// Gives the number of the first line that is none of these; the other lines are still taken.
-    pub fn add_list(&mut self, list: &str) -> Option<usize> {
-        let mut first_fault = None;
-        for (number, line) in (1..).zip(list.split('\n')) {
-            let line = line.split('#').next().unwrap_or_default().trim();
-            if line.starts_with('!') || line.starts_with("[Adblock") {
-                continue;
-            }
-            let mut words = line.split([' ', '\t', '\r', ',', ';']).filter(|word| !word.is_empty()).peekable();
-            let is_address =
-                |word: &&str| word.split('%').next().is_some_and(|address| address.parse::<IpAddr>().is_ok());
-            let is_hosts_line = line.contains([' ', '\t']) && words.next_if(is_address).is_some();
-            // A hosts file begins with the machine's own names.
-            for word in words.filter(|word| !is_hosts_line || word.contains('.') && word.parse::<IpAddr>().is_err()) {
-                if !self.add(word) {
-                    first_fault.get_or_insert(number);
+    /// Gives how many hosts it took, and the numbers of the lines that are none of these.
+    pub fn add_list(&mut self, list: &str) -> (usize, Vec<usize>) {
+        let (mut taken, mut left_out) = (0, Vec::new());
+        for (number, line) in (1..).zip(list.lines().flat_map(|line| line.split('\r'))) {
+            match hosts_on(line) {
+                Some(hosts) => {
+                    taken += hosts.len();
+                    self.0.extend(hosts);
                 }
+                None => left_out.push(number),
             }
         }
-        first_fault
+        (taken, left_out)
     }
 
-    /// Whether it was a host, a wildcard or a URL.
+    /// Whether it named a whole host.
     pub fn add(&mut self, entry: &str) -> bool {
-        let entry = entry
-            .trim_matches('"')
-            .trim_start_matches("||")
-            .trim_end_matches('^')
-            .trim_start_matches("*.")
-            .trim_matches('.');
-        let host = match (entry.contains("://"), entry.parse::<std::net::Ipv6Addr>()) {
-            (true, _) => host_of(entry).map(Cow::into_owned),
-            (_, Ok(address)) => Some(Host::<String>::Ipv6(address).to_string()),
-            _ => Host::parse(entry).ok().map(|host| host.to_string()),
-        };
-        host.map(|host| self.0.insert(host.into())).is_some()
+        listed_host(entry).map(|host| self.0.insert(host)).is_some()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -61,6 +43,45 @@ impl HostSet {
         std::iter::successors(Some(host), |name| name.split_once('.').map(|(_, parent)| parent))
             .any(|name| self.0.contains(name))
     }
+}
+
+/// A line is taken whole or not at all: a stray `site` or `info` would list a whole top-level domain.
+fn hosts_on(line: &str) -> Option<Vec<Box<str>>> {
+    let (text, comment) = line.split_once('#').unwrap_or((line, ""));
+    if text.trim_start().starts_with('!') || text.starts_with("[Adblock") {
+        return Some(Vec::new());
+    }
+    // An ad blocker's `example.com##.banner` hides part of a page, and blocks nothing.
+    if text.ends_with(char::is_alphanumeric) && comment.chars().take(3).any(|letter| letter == '#') {
+        return None;
+    }
+    let is_gap = |letter: char| letter.is_whitespace() || matches!(letter, ',' | ';' | '"');
+    let mut words: Vec<&str> = text.split(is_gap).filter(|word| !word.is_empty()).collect();
+    let address = |word: &str| word.split('%').next()?.parse::<IpAddr>().ok();
+    let is_qualified = |word: &str| word.trim_end_matches('.').contains(['.', ':', '|']);
+    if let [first, second, ..] = words[..]
+        && let Some(first) = address(first).filter(|_| address(second).is_none())
+    {
+        words.remove(0);
+        words.retain(|word| is_qualified(word));
+        // A hosts file begins with the machine's own names.
+        let is_own = first.is_loopback() || first.is_ipv6() || first == std::net::Ipv4Addr::BROADCAST;
+        if words.is_empty() && !is_own {
+            return None;
+        }
+    }
+    words.into_iter().map(|word| listed_host(word).filter(|_| is_qualified(word))).collect()
+}
+
+/// A URL with a path is none: it names one page, of a host that many may share.
+fn listed_host(entry: &str) -> Option<Box<str>> {
+    let name = entry.trim_start_matches("||").trim_end_matches(['^', '/']);
+    let name = name.split_once("://").map_or(name, |(_, rest)| rest).trim_start_matches("*.").trim_matches('.');
+    if let Ok(address) = name.trim_matches(['[', ']']).parse::<Ipv6Addr>() {
+        return host_of(&format!("http://[{address}]")).map(Into::into);
+    }
+    let host = Host::parse(name).ok()?.to_string();
+    host.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_')).then(|| host.into())
 }
 
 #[derive(Default)]
@@ -106,10 +127,40 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_line_that_is_not_only_hosts_lists_nothing() {
+        let lines = [
+            "Our list of bad link domains.",
+            "site",
+            "bad.example,phishing site",
+            "192.0.2.1 scanner",
+            "https://shared.example/one/page",
+            "news.example##.banner",
+            "@@||good.example^",
+            "||ads.example^$script,media",
+            "ads*.example",
+            "10.0.0.0/8",
+        ];
+        for line in lines {
+            assert_eq!(HostSet::default().add_list(line), (0, vec![1]), "{line}");
+        }
+    }
+
+    #[test]
+    fn lists_are_read_as_editors_and_spreadsheets_save_them() {
+        let mut set = HostSet::default();
+        let list =
+            "# old Mac\ra.example\r\"b.example\";;\n0.0.0.0,c.example\n\u{a0}https://d.example/\n*.zip\n2001:DB8::1";
+        assert_eq!(set.add_list(list), (6, vec![]));
+        for host in ["a.example", "b.example", "c.example", "d.example", "e.zip", "[2001:db8::1]"] {
+            assert!(set.covers(host), "{host}");
+        }
+    }
+
+    #[test]
     fn every_spelling_of_a_listed_host_is_refused() {
         let mut blocked = HostSet::default();
         let list = "# a comment\r\n127.0.0.1 localhost\r\n0.0.0.0 Bad.Example worse.example # both\r\n\r\n||ads.example^\nbücher.example\n192.0.2.1";
-        assert_eq!(blocked.add_list(list), None);
+        assert_eq!(blocked.add_list(list), (5, vec![]));
         let rules = HostRules { allowed: None, blocked };
         let refused = [
             "https://bad.example",

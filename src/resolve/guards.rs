@@ -61,12 +61,22 @@ fn host_set(key: &str, hosts: &[String], files: &[PathBuf]) -> Result<HostSet, C
                 .build(open)
                 .read_to_string(&mut list)
         });
-        read.map_err(|error| {
-            ConfigError::one(format_args!("{key}_files"), format_args!("{}: {error}", file.display()))
-        })?;
-        // Published lists have slips, and one must not switch the rest off.
-        if let Some(line) = set.add_list(&list) {
-            tracing::warn!(file = %file.display(), line, "a line of a host list is not a host; such lines are left out");
+        let fault = |cause: &dyn std::fmt::Display| {
+            ConfigError::one(format_args!("{key}_files"), format_args!("{}: {cause}", file.display()))
+        };
+        read.map_err(|error| fault(&error))?;
+        let (taken, left_out) = set.add_list(&list);
+        match left_out.first() {
+            None => {}
+            // Such as the error page of a download that failed.
+            Some(line) if taken == 0 => {
+                return Err(fault(&format_args!("line {line} is not a host such as bad.example, nor is any other")));
+            }
+            // Published lists have slips, and one must not switch the rest off.
+            Some(first_line) => {
+                let (file, lines) = (file.display(), left_out.len());
+                tracing::warn!(%file, lines, first_line, "left out the lines of a host list that are not hosts");
+            }
         }
     }
     Ok(set)
