@@ -1,5 +1,5 @@
 //! Rate limits. A window opens with a subject's first act, and counts until it closes. Each node
-//! counts by itself, and takes the fleet's count from Redis whenever that is higher.
+//! counts by itself, and takes the fleet's count in place of its own whenever Redis answers.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -89,23 +89,24 @@ impl Limiter {
         let Ok(window) = self
             .windows
             .get_or_insert_with(&(limit, subject), || Ok::<_, std::convert::Infallible>(Arc::new(Mutex::new(fresh()))));
-        let own_count = {
+        // This call is judged by its own place in the count, whatever is added meanwhile.
+        let own_verdict = {
             let mut window = window.lock();
             if window.closes <= Instant::now() {
                 *window = fresh();
             }
             window.count += acts;
-            window.count
+            window.verdict(rate.count)
         };
         let shared = match &self.redis {
             Some(redis) => redis.count(&format!("limit:{limit:?}:{subject:x}"), acts, rate.window).await,
             None => None,
         };
+        let Some((count, left)) = shared else { return own_verdict };
+        // Even a lower count: the fleet's window closes a moment before this node's copy of it.
         let mut window = window.lock();
-        // This call is judged by its own place in the count, whatever has been added since.
-        let (count, closes) = shared.map_or((own_count, window.closes), |(count, left)| (count, Instant::now() + left));
-        *window = Window { closes, count: window.count.max(count) };
-        Window { closes, count }.verdict(rate.count)
+        *window = Window { closes: Instant::now() + left, count };
+        window.verdict(rate.count)
     }
 }
 
