@@ -8,8 +8,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::try_join_all;
 use jiff::Timestamp;
+use tokio::task::JoinSet;
 
 use super::Manager;
 use crate::config::{PreviewSettings, networks};
@@ -39,17 +39,24 @@ pub struct Previewer {
 
 impl Previewer {
     pub fn new(manager: &Manager, settings: &PreviewSettings) -> reqwest::Result<Self> {
-        let fetcher = Arc::new(Fetcher::new(networks(&settings.allowed_networks))?);
+        let fetcher = Arc::new(Fetcher::new(networks(&settings.allowed_networks), manager.guards.clone())?);
         Ok(Self { store: manager.store.clone(), fetcher, check_every: settings.check_every })
     }
 
     pub async fn keep_fetching(self) -> Infallible {
-        let mut outage = Outage::of("fetching previews");
+        // Each check runs by itself, so that a slow target holds up no other.
+        let (mut outage, mut checks) = (Outage::of("fetching previews"), JoinSet::<Result<()>>::new());
         loop {
             let look = async {
+                while let Some(ended) = checks.try_join_next() {
+                    ended.unwrap_or(Ok(()))?;
+                }
                 self.queue_new_work().await?;
-                let (ids, claim) = self.store.claim_previews(FETCHES_AT_A_TIME, CLAIM_TERM).await?;
-                try_join_all(ids.into_iter().map(|id| self.check(id, claim))).await
+                let (ids, claim) = self.store.claim_previews(FETCHES_AT_A_TIME - checks.len(), CLAIM_TERM).await?;
+                for id in ids {
+                    checks.spawn(self.clone().check(id, claim));
+                }
+                Result::Ok(())
             };
             outage.note(look.await);
             tokio::time::sleep(LOOK_EVERY).await;
@@ -80,11 +87,12 @@ impl Previewer {
         Ok(())
     }
 
-    async fn check(&self, id: LinkId, claim: i64) -> Result<()> {
+    async fn check(self, id: LinkId, claim: i64) -> Result<()> {
         let link = self.store.links_by_id(vec![id]).await?.pop().map(|stored| stored.link).filter(is_worth_fetching);
         let Some(link) = link else { return self.store.settle_preview(id, claim, None).await };
         let target = link.long_url.as_str();
         let last = self.store.previews(vec![id]).await?.remove(&id).filter(|last| last.is_of(target));
+        let was_dead = last.as_ref().is_some_and(|last| last.is_dead);
         let (title, image, failures) = last.map_or((None, None, 0), |last| (last.title, last.image, last.failures));
         let unchanged = Preview {
             target_hash: Preview::hash_of(target),
@@ -102,7 +110,8 @@ impl Previewer {
             Err(Failure::Gone(cause)) => Preview { fault: Some(cause), is_dead: true, ..unchanged },
             Err(Failure::Down(cause)) => {
                 let failures = failures + 1;
-                Preview { fault: Some(cause), failures, is_dead: failures >= FAILURES_OF_THE_DEAD, ..unchanged }
+                let is_dead = was_dead || failures >= FAILURES_OF_THE_DEAD;
+                Preview { fault: Some(cause), failures, is_dead, ..unchanged }
             }
         };
         let is_in_doubt = preview.failures > 0 && !preview.is_dead;
@@ -111,7 +120,8 @@ impl Previewer {
     }
 }
 
-/// A guarded target may work only once, and its title is as secret as it is.
+/// A guarded target may work only once, and its title is as secret as it is. A stranger may neither
+/// aim a fetch nor put a title and an image on our pages.
 fn is_worth_fetching(link: &Link) -> bool {
     let is_web = link.long_url.as_str().get(..4).is_some_and(|start| start.eq_ignore_ascii_case("http"));
     let is_pattern = link.options.prefix && link.long_url.as_str().contains(crate::link::PATH_PLACEHOLDER);
@@ -120,4 +130,5 @@ fn is_worth_fetching(link: &Link) -> bool {
         && link.is_live(Timestamp::now())
         && link.options.copy_of.is_none()
         && !link.options.is_secret()
+        && !link.options.is_anonymous
 }

@@ -13,6 +13,7 @@ use url::{Host, Url};
 use super::addresses::may_fetch;
 use super::page::Page;
 use crate::link::Networks;
+use crate::resolve::Guards;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 8;
@@ -51,10 +52,11 @@ impl Resolve for AllowedOnly {
 pub struct Fetcher {
     client: Client,
     allowed: Networks,
+    guards: Arc<Guards>,
 }
 
 impl Fetcher {
-    pub fn new(allowed: Networks) -> reqwest::Result<Self> {
+    pub fn new(allowed: Networks, guards: Arc<Guards>) -> reqwest::Result<Self> {
         let client = Client::builder()
             // A proxy would resolve names itself, unchecked.
             .no_proxy()
@@ -62,7 +64,7 @@ impl Fetcher {
             .redirect(reqwest::redirect::Policy::none())
             .pool_max_idle_per_host(0)
             .user_agent(concat!("Mozilla/5.0 (compatible; Waypost/", env!("CARGO_PKG_VERSION"), "; link preview bot)"));
-        Ok(Self { client: client.build()?, allowed })
+        Ok(Self { client: client.build()?, allowed, guards })
     }
 
     pub async fn fetch(&self, target: &str) -> Result<Page, Failure> {
@@ -93,6 +95,9 @@ impl Fetcher {
             let url = next
                 .filter(|url| matches!(url.scheme(), "http" | "https"))
                 .ok_or_else(|| Failure::Unknown("it redirects off the web".to_owned()))?;
+            if let Some(host) = self.guards.refused_host(url.as_str().as_bytes()) {
+                return Err(Failure::Unknown(format!("it leads to {host}, which is not allowed here")));
+            }
             // An address in the URL goes to no resolver.
             let is_allowed = match url.host() {
                 Some(Host::Ipv4(address)) => may_fetch(address.into(), &self.allowed),
