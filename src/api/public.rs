@@ -57,9 +57,7 @@ pub async fn answer(manager: &Manager, request: PublicRequest<'_>) -> Response {
                 .await
             {
                 Ok(link) => (StatusCode::CREATED, Html(form("", Some(link), None))).into_response(),
-                Err(refusal) => {
-                    as_page(refusal, |fault| form(&typed, None, Some(fault.replacen("long_url", "This URL", 1))))
-                }
+                Err(refusal) => as_page(refusal, |fault| form(&typed, None, Some(fault))),
             }
         }
         ("POST", [.., b'+']) => match manager
@@ -73,7 +71,15 @@ pub async fn answer(manager: &Manager, request: PublicRequest<'_>) -> Response {
                 as_page(refusal, |fault| Notice { title: "The report was not sent", text: &fault }.to_string())
             }
         },
-        _ => Refusal::new(Kind::MethodNotAllowed, "this path does not take this method").into_response(),
+        (_, path) => {
+            let methods = match path {
+                b"/api/shorten" => "POST",
+                b"/api/expand" => "GET, HEAD",
+                _ => "GET, HEAD, POST",
+            };
+            let refusal = Refusal::new(Kind::MethodNotAllowed, "this path does not take this method");
+            ([(header::ALLOW, methods)], refusal).into_response()
+        }
     }
 }
 
@@ -95,14 +101,28 @@ async fn expand(manager: &Manager, request: &PublicRequest<'_>) -> Result<Public
 /// With the status and headers that the API would give.
 fn as_page(refusal: Refusal, page: impl FnOnce(String) -> String) -> Response {
     let refusal = for_strangers(refusal);
-    let page = page(refusal.detail.clone());
+    let page = page(as_sentence(&refusal));
     let (mut head, _) = refusal.into_response().into_parts();
     head.headers.remove(header::CONTENT_TYPE);
     (head, Html(page)).into_response()
 }
 
+/// A form's user knows no field by its name.
+fn as_sentence(refusal: &Refusal) -> String {
+    let mut text = match refusal.field.as_deref() {
+        Some("long_url") => refusal.detail.replacen("long_url", "this URL", 1),
+        Some(_) => format!("the {}", refusal.detail),
+        None => refusal.detail.clone(),
+    };
+    text.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    text + "."
+}
+
 /// The store's own words can name its host.
 fn for_strangers(refusal: Refusal) -> Refusal {
+    if refusal.kind == Kind::Internal {
+        tracing::error!(cause = refusal.detail, "a public call failed");
+    }
     match refusal.kind {
         Kind::StoreUnavailable | Kind::Internal => {
             Refusal::new(Kind::StoreUnavailable, "this cannot be done just now; try again shortly")

@@ -4,10 +4,11 @@ use std::net::IpAddr;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 use super::fields::one_line;
 use super::{Actor, Change, Kind, LinkFields, LinkView, Manager, Policy, Refusal, Result, Role};
-use crate::link::{Site, host_of, subscriber};
+use crate::link::{Answer, Code, Route, Site, Target, Visit, candidates, decide, subscriber};
 use crate::resolve::Limit;
 
 /// The owner of links made without a key. A key of this name has them as its own.
@@ -72,16 +73,18 @@ impl Manager {
         if given.expires_in > Some(longest) {
             return Err(Refusal::invalid("expires_in", format_args!("must be at most {longest}")));
         }
-        let target =
-            crate::link::Target::parse(&given.long_url, &[]).map_err(|fault| Refusal::invalid("long_url", fault))?;
-        // A link of ours in between would hide where it leads from the warning page and the host lists.
-        if host_of(target.as_str()).is_none()
-            || !target.as_str()[..4].eq_ignore_ascii_case("http")
-            || policy.sites.follow(site, target.as_str()).is_some()
-        {
-            return Err(Refusal::invalid("long_url", "must be an http or https URL of another site"));
-        }
+        let target = Target::parse(&given.long_url, &[]).map_err(|fault| Refusal::invalid("long_url", fault))?;
+        let url = Url::parse(target.as_str()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| Refusal::invalid("long_url", "must begin with https:// or http://"))?;
         self.guards.limiter.take(Limit::AnonymousWrites, subscriber(from), 1).await?;
+        // A link of ours in between would hide from the preview where this one leads.
+        if let Some((site, path)) = policy.sites.follow(site, url.as_str()) {
+            match self.matching(site, b"", &path).await {
+                Ok(_) => return Err(Refusal::invalid("long_url", "is a short link already")),
+                Err(refusal) if refusal.kind != Kind::NotFound => return Err(refusal),
+                Err(_) => {}
+            }
+        }
         let fields = LinkFields {
             long_url: Some(Some(given.long_url)),
             site: Some(site.name.to_string()),
@@ -95,26 +98,41 @@ impl Manager {
         Ok(PublicLink { code, short_url, long_url, expires_at })
     }
 
-    /// Tells no more than a visit would.
+    /// Tells no more than a visit would, by a visitor of whom nothing is known.
     pub async fn expand_publicly(&self, from: IpAddr, path: &str) -> Result<PublicLink> {
         let policy = self.policy.load_full();
-        let (site, now) = (policy.public_site()?, Timestamp::now());
+        let (site, now) = (policy.public_site()?, Timestamp::now().as_millisecond());
         self.guards.limiter.take(Limit::AnonymousReads, subscriber(from), 1).await?;
         let link = self.matching(site, b"", path).await?.link;
-        let is_open = link.is_live(now) && link.options.starts_at.is_none_or(|start| start <= now);
-        if !is_open || self.guards.refused_host(link.long_url.as_str().as_bytes()).is_some() {
+        let (visit, faces, mut location) = (Visit::of(path), link.faces().collect::<Vec<_>>(), Vec::new());
+        let candidates: Vec<_> =
+            site.link_path(visit.path).into_iter().flat_map(|path| candidates(path, true)).collect();
+        let found = candidates.iter().find_map(|it| it.pick(faces.iter().map(|face| Route::from(&**face))));
+        let found = found.ok_or_else(Refusal::no_match)?;
+        let answer = decide(site, found, &visit, &(), now, &mut location);
+        if !matches!(answer, Answer::Redirect { .. } | Answer::Guarded { .. })
+            || self.guards.refused_host(&location).is_some()
+        {
             return Err(Refusal::no_match());
         }
         if link.options.is_secret() {
             return Err(Refusal::forbidden("this link's target is shown only to those who open it"));
         }
-        let (code, long_url) = (link.code.to_string(), link.long_url.as_str().to_owned());
-        Ok(PublicLink { code, short_url: site.short_url(&link.code), long_url, expires_at: link.options.expires_at })
+        let code = Code::trusted(found.route.code.to_owned());
+        Ok(PublicLink {
+            code: code.to_string(),
+            short_url: site.short_url(&code),
+            long_url: String::from_utf8_lossy(&location).into_owned(),
+            expires_at: link.options.expires_at,
+        })
     }
 
     pub async fn report_abuse(&self, from: IpAddr, host: &[u8], path: &str, reason: &str) -> Result<()> {
         let policy = self.policy.load_full();
         let reason = one_line("reason", &reason.split_whitespace().collect::<Vec<_>>().join(" "), MAX_REASON_CHARS)?;
+        if reason.is_empty() {
+            return Err(Refusal::invalid("reason", "is required"));
+        }
         self.guards.limiter.take(Limit::AnonymousWrites, subscriber(from), 1).await?;
         let link = self.matching(policy.sites.for_host(host), host, path).await?.link;
         Ok(self.store.add_complaint(link.id, &reason).await?)
