@@ -1,0 +1,86 @@
+//! The reputation check, against a mock of Safe Browsing's Lookup API, version 4.
+
+use std::io;
+
+use super::mock::{Mock, reply};
+use super::*;
+
+const API_KEY: &str = "the-key-of-the-service";
+const CALL: &str = "/v4/threatMatches:find";
+const LISTED: &str = "https://phishing.example/login?a=%2f";
+
+fn service(target: &str, body: &[u8], connection: &mut Connection) -> io::Result<()> {
+    let answer = |status, body: Value| reply(connection, status, "Content-Type: application/json", body.to_string());
+    let request: Value = serde_json::from_slice(body).unwrap_or_default();
+    let names =
+        |list: &str, name: &str| request["threatInfo"][list].as_array().is_some_and(|all| all.contains(&json!(name)));
+    let entries = request["threatInfo"]["threatEntries"].as_array().cloned().unwrap_or_default();
+    let is_valid = target == format!("{CALL}?key={API_KEY}")
+        && request["client"]["clientId"].is_string()
+        && names("threatEntryTypes", "URL")
+        && names("platformTypes", "ANY_PLATFORM")
+        && (1..=500).contains(&entries.len());
+    if !is_valid {
+        return answer(400, json!({"error": {"code": 400, "status": "INVALID_ARGUMENT"}}));
+    }
+    let matches: Vec<_> = (entries.iter())
+        .filter(|entry| entry["url"] == LISTED && names("threatTypes", "SOCIAL_ENGINEERING"))
+        .map(|entry| {
+            json!({
+                "threatType": "SOCIAL_ENGINEERING",
+                "platformType": "ANY_PLATFORM",
+                "threatEntryType": "URL",
+                "threat": entry,
+                "cacheDuration": "300s",
+            })
+        })
+        .collect();
+    answer(200, if matches.is_empty() { json!({}) } else { json!({"matches": matches}) })
+}
+
+fn asking(service: &impl Server) -> Node {
+    let settings = json!({"targets": {"safe_browsing": {"api_key": API_KEY, "url": service.url() + CALL}}});
+    Setup::new().yaml(PUBLIC).yaml(&settings.to_string()).start()
+}
+
+#[test]
+fn a_listed_target_is_refused_however_it_is_written() {
+    let service = Mock::start(service);
+    let node = asking(&service);
+    strangers_link(&node, TARGET);
+    node.api.link("menu", TARGET);
+    let ruled = json!({"rules": [{"if": {"language": ["de"]}, "long_url": LISTED}]});
+    for answer in [
+        node.send(shortening(LISTED)),
+        node.api.shorten(json!({"long_url": LISTED})),
+        node.api.edit("menu", json!({"long_url": LISTED})),
+        node.api.edit("menu", ruled),
+        node.api.post("/api/shorten", json!({"long_url": TARGET, "expired_url": LISTED})),
+    ] {
+        answer.is_problem(400, "target_blocked").mentions("social engineering");
+    }
+    node.setup.run(&["shorten", LISTED]).exits(1).mentions("social engineering");
+    node.setup.import(format!("code,url\nnew,{LISTED}\n"), &[]).exits(1).mentions("social engineering");
+
+    let asked = service.requests().len();
+    node.api.edit("menu", json!({"long_url": TARGET, "title": "The same target"})).is(200);
+    node.api.generate("mailto:ann@example.com");
+    let made = node.api.bulk((0..600).map(|row| json!({"long_url": if row == 550 { LISTED } else { TARGET }})));
+    let refused: Vec<_> = (0..600).filter(|&row| made[row]["code"] == "target_blocked").collect();
+    assert_eq!((refused, service.requests().len() - asked), (vec![550], 2));
+}
+
+#[test]
+fn without_an_answer_a_key_goes_on_and_a_stranger_waits() {
+    let service = MockSite::answering(500);
+    let node = asking(&service);
+    for status in [500, 200] {
+        // The body of the 200 is not JSON.
+        service.answer(CALL, status);
+        node.api.generate(TARGET);
+        let refusal = node.send(shortening(TARGET)).is_problem(503, "reputation_unavailable");
+        conceals(refusal.has("retry-after", "5"), API_KEY);
+    }
+    let log = node.process.stderr();
+    assert!(log.contains("the reputation check failed") && !log.contains(API_KEY), "{log}");
+}
