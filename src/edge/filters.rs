@@ -67,7 +67,10 @@ impl Links {
             }
             Verdict::Reply(reply) => reply.send(location, session).await,
             // Boxed so that every request does not carry room for them.
-            Verdict::Gate => Box::pin(self.keep_gate(session)).await,
+            Verdict::Gate => match Box::pin(self.keep_gate(session)).await {
+                Ok(false) => return Ok(false),
+                answered => answered.map(drop),
+            },
             Verdict::Preview => Box::pin(self.show_preview(session)).await,
             Verdict::Desk => Box::pin(self.send_to_desk(session)).await,
         };

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use askama::Template;
-use http::StatusCode;
+use http::{Method, StatusCode, header};
 use pingora_proxy::Session;
 
 use super::links::{Moment, Scratch, Verdict};
@@ -14,11 +14,15 @@ use super::reply::{Page, Reply, html};
 use super::scope::{Guest, Scope};
 use super::{Links, Outcome, filters};
 use crate::link::{Answer, Guard, LinkId, Match, Site, Status, host_of, subscriber};
-use crate::password::Turn;
+use crate::password::{MAX_PASSWORD_BYTES, Turn};
 use crate::resolve::{self, Limit, RetryAfter};
 use crate::store::StoreError;
 
 const WAIT_FOR_HASHING: Duration = Duration::from_secs(10);
+
+const FORM_START: &[u8] = b"password=";
+/// Decomposing triples a password at most, and so does percent-encoding. Pingora's retry buffer holds far more.
+const MAX_FORM_BYTES: usize = FORM_START.len() + MAX_PASSWORD_BYTES * 9;
 
 #[derive(Template)]
 #[template(path = "visitor/gate.html", config = "admin/askama.toml")]
@@ -51,9 +55,19 @@ enum Passage {
 }
 
 impl Links {
-    pub(super) async fn keep_gate(&self, session: &mut Session) -> pingora::Result<()> {
-        let form = filters::read_body(session).await?;
-        let password = url::form_urlencoded::parse(&form).find(|(name, _)| name == "password").map(|(_, typed)| typed);
+    /// `false` if the request is the site's. Asking a site for its pages cannot find a path that takes only
+    /// POST, so in front of one a link takes no POST but that of its own form.
+    pub(super) async fn keep_gate(&self, session: &mut Session) -> pingora::Result<bool> {
+        let head = session.req_header();
+        let may_be_the_sites =
+            head.method == Method::POST && self.scope().sites.for_host(filters::host(head)).has_pages();
+        let form = if may_be_the_sites { own_form(session).await? } else { Some(filters::read_body(session).await?) };
+        let Some(form) = form else { return Ok(false) };
+        self.answer_at_gate(session, &form).await.map(|()| true)
+    }
+
+    async fn answer_at_gate(&self, session: &mut Session, form: &[u8]) -> pingora::Result<()> {
+        let password = url::form_urlencoded::parse(form).find(|(name, _)| name == "password").map(|(_, typed)| typed);
         let (scope, request, arrived) =
             (self.scope().clone(), filters::read(session, self.country_header()), Moment::now());
         let (site, guest, mut scratch) =
@@ -191,6 +205,19 @@ impl Links {
             .await
             .map_or_else(Passage::Throttled, |()| Passage::WrongPassword))
     }
+}
+
+/// The body, if `password` is its only field. Any other is left for the site to get whole.
+async fn own_form(session: &mut Session) -> pingora::Result<Option<Vec<u8>>> {
+    let length = session.get_header(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
+    if !length.is_some_and(|length| (FORM_START.len()..=MAX_FORM_BYTES).contains(&length))
+        || session.get_header(header::EXPECT).is_some()
+    {
+        return Ok(None);
+    }
+    session.enable_retry_buffering();
+    let body = filters::read_body(session).await?;
+    Ok(Some(body).filter(|body| body.starts_with(FORM_START) && !body.contains(&b'&')))
 }
 
 fn unknown_host(scope: &Scope, held: &Held) -> Option<String> {

@@ -80,6 +80,10 @@ pub fn decide<'a>(
     location.clear();
     let milliseconds_left = extras.expires_at.map_or(i64::MAX, |end| end.saturating_sub(now));
     if route.state == State::Disabled || milliseconds_left <= 0 {
+        // A link that is gone shows no form, so the POST is not its own.
+        if visit.method == "POST" && site.has_pages() && !route.status.redirects_every_method() {
+            return Answer::Site;
+        }
         let Some(expired_url) = extras.expired_url else { return Answer::Gone };
         location.extend_from_slice(expired_url.as_bytes());
         return Answer::Fallback;
