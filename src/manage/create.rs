@@ -208,9 +208,10 @@ impl Manager {
             .map(|link| ((&link.site, link.code.as_str()), link))
             .collect();
 
-        let mut outcomes = Vec::new();
+        let (mut outcomes, mut taken) = (Vec::new(), Vec::new());
         for (index, site, draft) in to_check {
             let before = existing.get(&(&draft.link.site, draft.link.code.as_str())).copied();
+            taken.extend(before.map(|_| index));
             let link = match before {
                 None => Some(draft.link.clone()),
                 Some(before) if on_conflict == Some(OnConflict::Update) => {
@@ -230,6 +231,9 @@ impl Manager {
             if let Err(refusal) = verdict {
                 drafts[index] = Err(refusal);
             }
+        }
+        for index in taken {
+            drafts[index].iter_mut().for_each(|draft| draft.was_taken = true);
         }
         Ok(())
     }

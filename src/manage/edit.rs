@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use futures::{StreamExt, stream};
 use serde::Deserialize;
 
-use super::pages::Claim;
+use super::pages::{Claim, paths_of_all_codes};
 use super::save::{self, save};
 use super::{Actor, Effect, Kind, LinkFields, LinkView, MAX_BULK, Manager, Policy, Refusal, Result, fingerprint, view};
 use crate::link::{Code, Key, Link, Options};
@@ -20,7 +20,7 @@ pub enum Change {
     Edit(Arc<LinkFields>),
     /// Of a second code, only that code.
     Delete,
-    /// Undeletes, and with a revision also goes back to it.
+    /// Undeletes the link and the code that names it, and with a revision also goes back to that.
     Restore {
         revision: Option<i64>,
         override_site: bool,
@@ -51,8 +51,12 @@ pub(super) enum Operation {
     Patch(Arc<LinkFields>),
     DropAlias(Code),
     Delete,
-    /// To this earlier state, or to the one that it was deleted in.
-    Restore(Option<Box<Link>>),
+    Restore {
+        /// Without it, the state that it was deleted in.
+        earlier: Option<Box<Link>>,
+        /// The second code by which it was named, which may have been deleted by itself.
+        alias: Option<Code>,
+    },
 }
 
 impl Manager {
@@ -80,7 +84,8 @@ impl Manager {
         bulk: BulkChange,
     ) -> Result<Vec<Result<LinkView>>> {
         let policy = self.policy.load_full();
-        policy.site_for(actor, site)?;
+        let has_pages =
+            policy.site_for(actor, site.or(bulk.fields.as_ref().and_then(|it| it.site.as_deref())))?.has_pages();
         if bulk.codes.len() > MAX_BULK {
             return Err(Refusal::new(Kind::TooLarge, format_args!("a request may name at most {MAX_BULK} codes")));
         }
@@ -94,11 +99,7 @@ impl Manager {
         // Where the site may be asked about each link, it must not be asked about many at once.
         let may_ask_site = matches!(&change, Change::Restore { .. })
             || matches!(&change, Change::Edit(fields) if fields.may_take_paths());
-        let at_a_time = if may_ask_site && policy.site(site)?.has_pages() {
-            super::pages::LINKS_AT_A_TIME
-        } else {
-            BULK_CHANGES_AT_A_TIME
-        };
+        let at_a_time = if may_ask_site && has_pages { super::pages::LINKS_AT_A_TIME } else { BULK_CHANGES_AT_A_TIME };
         let changes: Vec<_> =
             bulk.codes.iter().map(|code| self.change_one(&policy, actor, site, code, change.clone(), None)).collect();
         let (mut changes, mut results) = (stream::iter(changes).buffered(at_a_time), Vec::new());
@@ -142,9 +143,12 @@ impl Manager {
             }
             Change::Edit(fields) => (Operation::Patch(fields.clone()), fields.override_site == Some(true)),
             Change::Delete => (alias.map_or(Operation::Delete, Operation::DropAlias), false),
-            Change::Restore { revision: None, override_site } => (Operation::Restore(None), override_site),
-            Change::Restore { revision: Some(revision), override_site } => {
-                (Operation::Restore(Some(Box::new(self.state_at(&before.link, revision).await?))), override_site)
+            Change::Restore { revision, override_site } => {
+                let earlier = match revision {
+                    Some(revision) => Some(Box::new(self.state_at(&before.link, revision).await?)),
+                    None => None,
+                };
+                (Operation::Restore { earlier, alias }, override_site)
             }
         };
         let link = revised(policy, actor, &before.link, &operation)?;
@@ -183,10 +187,11 @@ pub(super) fn revised(policy: &Policy, actor: &Actor, before: &Link, operation: 
         }
         Operation::DropAlias(code) => link.options.aliases.retain(|alias| alias != code),
         Operation::Delete => link.deleted = true,
-        Operation::Restore(earlier) => {
+        Operation::Restore { earlier, alias } => {
             let earlier = earlier.as_deref().unwrap_or(before);
             // Second codes may be in print, so going back keeps those of today.
             link.options = Options { aliases: link.options.aliases, ..earlier.options.clone() };
+            link.options.aliases.extend(alias.clone().filter(|alias| !before.options.aliases.contains(alias)));
             (link.long_url, link.deleted) = (earlier.long_url.clone(), false);
             super::fields::check_restored(&link, &policy.links)?;
         }
@@ -225,7 +230,11 @@ fn require_match(if_match: Option<&str>, stored: &Stored) -> Result<()> {
     if if_match.is_none_or(|tags| tags.split(',').map(str::trim).any(|tag| tag == "*" || tag == current)) {
         return Ok(());
     }
-    Err(Refusal::new(Kind::PreconditionFailed, "the link has changed since it was read; read it again"))
+    Err(changed_meanwhile())
+}
+
+fn changed_meanwhile() -> Refusal {
+    Refusal::new(Kind::PreconditionFailed, "the link has changed since it was read; read it again")
 }
 
 /// Applied to the link as it is in the transaction, so that two edits of different fields both hold.
@@ -236,6 +245,16 @@ struct Revise {
     expected: Link,
     if_match: Option<String>,
     operation: Operation,
+}
+
+impl Revise {
+    /// Two edits that each leave a path to the site can take it together, and the site was asked about neither.
+    fn require_no_unchecked_path(&self, current: &Link) -> Result<()> {
+        let (site, link) =
+            (self.policy.site(Some(&current.site))?, revised(&self.policy, &self.actor, current, &self.operation)?);
+        let checked = &paths_of_all_codes(site, &self.expected) | &paths_of_all_codes(site, current);
+        if paths_of_all_codes(site, &link).is_subset(&checked) { Ok(()) } else { Err(changed_meanwhile()) }
+    }
 }
 
 #[async_trait]
@@ -253,12 +272,13 @@ impl Write for Revise {
     async fn apply(&mut self, ledger: &mut Ledger) -> store::Result<Self::Output> {
         let Link { id, site, code, .. } = &self.expected;
         let is_there = |stored: &&Stored| {
-            stored.link.id == *id && (!stored.link.deleted || matches!(self.operation, Operation::Restore(_)))
+            stored.link.id == *id && (!stored.link.deleted || matches!(self.operation, Operation::Restore { .. }))
         };
         let current = ledger.link(&Key::new(site, code.as_str()), code).await?.filter(is_there).cloned();
         match current
             .ok_or_else(|| Refusal::no_link(code.as_str()))
             .and_then(|current| require_match(self.if_match.as_deref(), &current).map(|()| current))
+            .and_then(|current| self.require_no_unchecked_path(&current.link).map(|()| current))
         {
             Ok(before) => {
                 Ok(revise(ledger, &self.policy, &self.actor, before, &self.operation).await?.map(|(_, stored)| stored))

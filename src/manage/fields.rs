@@ -256,6 +256,7 @@ fn check_whole(link: &Link) -> Result<()> {
             return Err(Refusal::invalid(name, "must be in 1970 or later"));
         }
     }
+    require_few_aliases(options.aliases.len())?;
     if options.cache_seconds > Some(MAX_CACHE_SECONDS) {
         return Err(Refusal::invalid("cache_seconds", format_args!("must be at most {MAX_CACHE_SECONDS}")));
     }
@@ -300,10 +301,15 @@ fn require_lifetime(field: &str, link: &Link, settings: &LinkSettings) -> Result
     }
 }
 
-fn aliases(given: &[String], first_code: &Code) -> Result<Vec<Code>> {
-    if given.len() > MAX_ALIASES {
+fn require_few_aliases(count: usize) -> Result<()> {
+    if count > MAX_ALIASES {
         return Err(Refusal::invalid("aliases", format_args!("may be at most {MAX_ALIASES}")));
     }
+    Ok(())
+}
+
+fn aliases(given: &[String], first_code: &Code) -> Result<Vec<Code>> {
+    require_few_aliases(given.len())?;
     let mut aliases = Vec::new();
     for typed in given {
         let alias =

@@ -142,8 +142,7 @@ impl Manager {
                 let (links, next) = self.store.list(&filter, Sort::Oldest, cursor, 1000).await?;
                 let mut checks = stream::iter(links)
                     .map(|stored| async move {
-                        let paths: Vec<_> = stored.link.faces().flat_map(|face| paths_taken(site, &face)).collect();
-                        for path in paths {
+                        for path in paths_of_all_codes(site, &stored.link) {
                             if self.page_status(site, &path).await?.is_some() {
                                 return Ok(Some((LinkView::new(site, stored, 0, None), path)));
                             }
@@ -206,6 +205,10 @@ pub fn reserved_by<'a>(policy: &'a Policy, site: &Site, link: &Link) -> Option<&
     built_in.or_else(|| {
         policy.links.reserved.iter().map(String::as_str).find(|name| overlaps(&path, name) || overlaps(&code, name))
     })
+}
+
+pub fn paths_of_all_codes(site: &Site, link: &Link) -> BTreeSet<String> {
+    link.faces().filter(|_| !link.deleted).flat_map(|face| paths_taken(site, &face)).collect()
 }
 
 /// The likely spellings of a page that the link would answer in the site's place.

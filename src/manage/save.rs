@@ -66,7 +66,8 @@ pub fn require_free(actor: &Actor, siblings: &[Stored], face: &Link) -> Result<(
         return refuse("is taken");
     }
     // A link that is being restored has had its place among its siblings.
-    let is_restored = links().any(|other| other.code == face.code && other.id == face.id);
+    let original = |link: &Link| link.options.copy_of.as_ref().map_or(link.id, |(id, _)| *id);
+    let is_restored = links().any(|other| other.code == face.code && original(other) == original(face));
     match links().find(|other| actor.require_sight(other).is_err()).filter(|_| !is_restored) {
         Some(other) if other.code == face.code => refuse("was someone else's; only an admin may take it"),
         Some(_) => refuse("is too like someone else's code; only an admin may take it"),

@@ -84,6 +84,10 @@ impl Batch {
                 let existing = existing.clone();
                 return self.meet(ledger, &draft, existing).await;
             }
+            if draft.was_taken {
+                let cause = format_args!("`{}` was taken until a moment ago; try again", draft.link.code);
+                return Ok(Err(Refusal::of_field(Kind::CodeTaken, "custom_alias", cause)));
+            }
         }
 
         let mut link = draft.link;

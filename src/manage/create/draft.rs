@@ -19,6 +19,8 @@ pub struct Draft {
     pub skips_site: bool,
     /// Its idempotency key has an answer already.
     pub is_replay: bool,
+    /// Its code had a link when the checks were made, so it was spared them and may not become a new link.
+    pub was_taken: bool,
     pub ticket: Option<Ticket>,
 }
 
@@ -62,6 +64,7 @@ impl Draft {
             link,
             fields: Arc::new(fields),
             is_replay: false,
+            was_taken: false,
             lifetime,
             ticket: None,
         })
