@@ -199,7 +199,7 @@ fn first_language(header: &[u8]) -> Option<&[u8]> {
     let mut best = None;
     for item in header.split(|&byte| byte == b',') {
         let mut parts = item.splitn(2, |&byte| byte == b';').map(<[u8]>::trim_ascii);
-        let tag = parts.next().filter(|tag| !tag.is_empty())?;
+        let Some(tag) = parts.next().filter(|tag| !tag.is_empty()) else { continue };
         let Some(parameter) = parts.next() else { return Some(tag) };
         let quality: f32 =
             parameter.get(2..).and_then(|number| str::from_utf8(number).ok()?.parse().ok()).unwrap_or(0.0);

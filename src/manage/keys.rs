@@ -173,7 +173,8 @@ impl Manager {
         if matches!(name.as_str(), "" | "." | "..") {
             return Err(Refusal::invalid("name", "is required"));
         }
-        sites.iter().try_for_each(|site| policy.site(Some(site)).map(drop))?;
+        let in_sites = |refusal| Refusal { field: Some("sites".to_owned()), ..refusal };
+        sites.iter().try_for_each(|site| policy.site(Some(site)).map(drop)).map_err(in_sites)?;
         if expires_at.is_some_and(|end| end <= now()) {
             return Err(Refusal::invalid("expires_at", "must be in the future"));
         }

@@ -89,9 +89,10 @@ impl Manager {
         actor.require_sight(&stored.link)?;
         let picture = Picture::new(&site.short_url(&alias.unwrap_or(stored.link.code)), query)?;
         let is_loopback = match site.public_url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            name => name.is_some_and(|name| name.to_string().rsplit('.').next() == Some("localhost")),
+            Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+            Some(Host::Ipv6(address)) => address.to_canonical().is_loopback() || address.is_unspecified(),
+            Some(Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
+            None => false,
         };
         let warning = is_loopback.then_some(
             "this QR code holds a loopback address, which no phone can reach; set `public_url` before printing it",
