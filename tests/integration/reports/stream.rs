@@ -23,7 +23,7 @@ fn entries(redis: &Redis) -> Vec<BTreeMap<String, String>> {
 
 #[test]
 fn an_entry_says_what_reports_know_and_a_stop_sends_the_last_ones() {
-    let redis = Redis::with("user waypost on >secret ~waypost:* +mget +set +ping +xadd +expire");
+    let redis = Redis::with("user waypost on >secret ~waypost:* +mget +set +ping +incrby +pttl +pexpire +xadd +expire");
     redis.set("other:key", b"theirs");
     let (node, began) = (streaming(&format!("redis://waypost:secret@{}", redis.address())), jiff::Timestamp::now());
     let visit = Request::get("/Menu.").header("Referer", "https://news.example/a").header("CF-IPCountry", "DE");

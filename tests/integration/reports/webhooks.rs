@@ -92,9 +92,9 @@ fn each_change_arrives_in_order_as_it_was_at_the_time(store: &Store) {
     receiver.answer(PATH, 200);
 
     for (event, (kind, mut link)) in receives(&receiver, expected.len()).into_iter().zip(expected) {
-        link.as_object_mut().unwrap().remove("click_count");
+        link.as_object_mut().unwrap().retain(|name, _| name != "click_count" && name != "preview");
         if kind == "link.deleted" {
-            link["updated_at"] = event["timestamp"].clone();
+            (link["deleted"], link["updated_at"]) = (true.into(), event["timestamp"].clone());
         }
         assert_eq!(event, json!({"type": kind, "timestamp": link["updated_at"], "actor": "ann", "data": link}));
     }
