@@ -67,6 +67,7 @@ fn host_set(key: &str, hosts: &[String], files: &[PathBuf]) -> Result<HostSet, C
         read.map_err(|error| fault(&error))?;
         let (taken, left_out) = set.add_list(&list);
         match left_out.first() {
+            None if list.trim().is_empty() => tracing::warn!(file = %file.display(), "a host list is empty"),
             None => {}
             // Such as the error page of a download that failed.
             Some(line) if taken == 0 => {

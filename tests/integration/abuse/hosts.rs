@@ -91,6 +91,9 @@ fn a_list_that_cannot_be_used_is_named() {
     setup.file("list.txt", "rank,domain\n1,bad.example\n");
     setup.run(&["check"]).exits(2).mentions("line 1 is not a host");
 
+    setup.file("list.txt", "");
+    setup.run(&["check"]).exits(0).mentions("a host list is empty");
+
     let from_windows: Vec<u8> = "\u{feff}bad.example\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     setup.file("list.txt", from_windows);
     setup.run(&["shorten", BAD]).exits(1).mentions("not allowed");
