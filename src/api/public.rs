@@ -115,7 +115,7 @@ fn as_sentence(refusal: &Refusal) -> String {
         None => refusal.detail.clone(),
     };
     text.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
-    text + "."
+    text.replace('`', "\"") + "."
 }
 
 /// The store's own words can name its host.
