@@ -13,6 +13,8 @@ const CACHED_AGENTS: usize = 20_000;
 
 const UNKNOWN: &str = "unknown";
 
+static KNOWN: LazyLock<Cache<u64, Agent>> = LazyLock::new(|| Cache::new(CACHED_AGENTS));
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Agent {
     pub is_bot: bool,
@@ -30,7 +32,6 @@ pub fn hash(user_agent: &[u8]) -> u64 {
 
 impl Agent {
     pub fn of(user_agent: &[u8]) -> Self {
-        static KNOWN: LazyLock<Cache<u64, Agent>> = LazyLock::new(|| Cache::new(CACHED_AGENTS));
         let user_agent = user_agent.get(..MAX_AGENT_BYTES).unwrap_or(user_agent);
         let hash = hash(user_agent);
         KNOWN.get(&hash).unwrap_or_else(|| {
@@ -38,6 +39,11 @@ impl Agent {
             KNOWN.insert(hash, agent);
             agent
         })
+    }
+
+    /// Whether the user agent with this [`hash`] needs no parsing.
+    pub(super) fn is_known(hash: u64) -> bool {
+        KNOWN.contains_key(&hash)
     }
 
     fn parse(text: &str) -> Self {

@@ -5,6 +5,8 @@ use std::net::IpAddr;
 
 use foldhash::HashMap;
 use siphasher::sip::SipHasher13;
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::task::block_in_place;
 
 use super::agent::Agent;
 use super::capture::{Buffer, Record};
@@ -106,7 +108,12 @@ fn agent_labels(buffer: &Buffer, labels: &mut Labels) -> Vec<Option<(u64, [Label
             [(Dimension::Device, agent.device), (Dimension::Browser, agent.browser), (Dimension::System, agent.system)];
         Some((*hash, names.map(|(dimension, name)| labels.label(dimension, name))))
     };
-    buffer.agents.all.iter().map(of_agent).collect()
+    let all = || buffer.agents.all.iter().map(of_agent).collect();
+    // New ones take long in a flood, and a worker that is held can stall the feed's timers. Handing it
+    // over every second would cost memory, since each thread has a heap of its own.
+    let has_new = !buffer.agents.all.iter().all(|(hash, _)| Agent::is_known(*hash));
+    let can_hand_over = Handle::try_current().is_ok_and(|it| it.runtime_flavor() == RuntimeFlavor::MultiThread);
+    if has_new && can_hand_over { block_in_place(all) } else { all() }
 }
 
 /// Only host names are kept: an address in a referrer may be a person's.

@@ -5,8 +5,6 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use prometheus::{IntCounter, IntGauge};
-use tokio::runtime::{Handle, RuntimeFlavor};
-use tokio::task::block_in_place;
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use super::classify::classify;
@@ -38,10 +36,7 @@ struct Waiting {
 
 impl Waiting {
     fn gather(&mut self) {
-        // A flood of new user agents takes long, and a worker that is held can stall the feed's timers.
-        let work = || classify(&self.clicks, &self.visitor_key);
-        let can_hand_over = Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread;
-        let batch = if can_hand_over { block_in_place(work) } else { work() };
+        let batch = classify(&self.clicks, &self.visitor_key);
         if self.batches.iter().map(ClickBatch::bytes).sum::<usize>() > MAX_WAITING_BYTES {
             return DROPPED.inc_by(batch.clicks());
         }
