@@ -5,6 +5,7 @@
 #[macro_use]
 mod harness;
 
+mod abuse;
 mod answers;
 mod api;
 mod cli;
@@ -17,6 +18,7 @@ mod differential;
 mod edge;
 mod failover;
 mod faults;
+mod features;
 mod freshness;
 mod front_door;
 mod hidden_pages;
