@@ -1,8 +1,8 @@
 //! Counts clicks off the request path, and saves each exactly once.
 //!
-//! A request appends a record to its thread's buffer. Each second the records are classified and
-//! frozen into a numbered batch, which is retried until it is saved. Addresses and user agents go
-//! no further than that step.
+//! A request appends a record to its thread's buffer. The records are classified five times a second,
+//! and addresses and user agents go no further. Each second they are frozen into a numbered batch,
+//! which is retried until it is saved.
 
 mod agent;
 mod capture;

@@ -15,7 +15,7 @@ use crate::metrics::PerThread;
 /// Several seconds of one thread's clicks at full speed, in 48 MB.
 const MAX_BUFFERED_CLICKS: usize = 1 << 20;
 
-/// Distinct texts of each kind that a thread takes in a second. Only a flood brings more: its further
+/// Distinct texts of each kind that a thread's buffer takes. Only a flood brings more: its further
 /// user agents count as bots, and its further referrers as `other`.
 const MAX_TEXTS: usize = 8192;
 const MAX_MISSED_PATHS: usize = 1024;

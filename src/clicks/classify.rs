@@ -164,7 +164,7 @@ mod tests {
     }
 
     #[test]
-    fn a_flood_of_referrers_within_one_second_costs_no_click_and_no_country() {
+    fn a_flood_of_referrers_in_one_buffer_costs_no_click_and_no_country() {
         const THREADS: u8 = 5;
         const EACH: usize = 10_000;
         let (named, site) = (Arc::default(), Arc::from("default"));

@@ -14,6 +14,9 @@ use crate::store::{ClickBatch, Outage, Store};
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 
+/// Often, so that the buffers stay small and no burst of classifying delays redirects on a shared core.
+const GATHER_EVERY: Duration = Duration::from_millis(200);
+
 /// What an outage can pile up: about 15 million clicks.
 const MAX_WAITING_BYTES: usize = 256 << 20;
 const MAX_BATCH_BYTES: usize = 4 << 20;
@@ -48,11 +51,11 @@ impl Waiting {
         }
     }
 
-    /// The threads' buffers must be emptied while a stalled store holds a call.
+    /// The threads' buffers must be emptied during any wait.
     async fn gather_during<T>(&mut self, call: impl Future<Output = T>) -> T {
         let mut call = std::pin::pin!(call);
         loop {
-            match timeout(SAVE_EVERY, &mut call).await {
+            match timeout(GATHER_EVERY, &mut call).await {
                 Ok(result) => return result,
                 Err(_) => self.gather(),
             }
@@ -94,7 +97,7 @@ impl Saver {
             let mut ticks = interval(SAVE_EVERY);
             ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
             loop {
-                ticks.tick().await;
+                self.waiting.gather_during(ticks.tick()).await;
                 self.save().await;
             }
         };

@@ -3,7 +3,6 @@
 mod periods;
 
 use std::cmp::Reverse;
-use std::ops::Range;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
@@ -15,7 +14,7 @@ pub use periods::Interval;
 use super::fields::one_line;
 use super::{Actor, Manager, Refusal, Result};
 use crate::link::{Key, LinkId, Route, Site, candidates};
-use crate::store::{Dimension, Filter, Slot, Snapshot, Subject, Tally};
+use crate::store::{Dimension, Filter, Snapshot, Subject, Tally};
 
 const NAMES_SHOWN: usize = 100;
 const TOP_LINKS_SHOWN: usize = 20;
@@ -162,11 +161,14 @@ impl Manager {
                 let (mut tally, mut by_link) = (Tally::default(), HashMap::default());
                 let take = |subject: Subject, part: &Tally| {
                     tally.merge(part);
-                    add_clicks(&mut by_link, subject, part);
+                    if let Some(link_id) = subject.link_id() {
+                        *by_link.entry(link_id).or_default() += part.counts().people;
+                    }
                 };
                 snapshot.tallies(&subjects, &calendar.slots, take).await?;
                 if is_whole_site {
-                    by_link = clicks_of_candidates(&mut snapshot, &tally, &calendar.slots).await?;
+                    let likely = tally.shares(Dimension::TopLink).into_iter().filter_map(|(id, _)| id.parse().ok());
+                    by_link = snapshot.people(likely.take(TOP_LINK_CANDIDATES).collect(), &calendar.slots).await?;
                 }
                 let top_links =
                     if link.is_none() { Some(top_links(&mut snapshot, site, by_link).await?) } else { None };
@@ -213,24 +215,6 @@ impl Manager {
         let shown = missed.iter().filter(|(path, _)| !has_link(*path)).take(MISSED_PATHS_SHOWN);
         Ok(shown.map(|&(path, count)| MissedPath { path: path.to_owned(), count }).collect())
     }
-}
-
-fn add_clicks(by_link: &mut HashMap<LinkId, u64>, subject: Subject, tally: &Tally) {
-    if let Some(link_id) = subject.link_id() {
-        *by_link.entry(link_id).or_default() += tally.counts().people;
-    }
-}
-
-async fn clicks_of_candidates(
-    snapshot: &mut Snapshot,
-    of_site: &Tally,
-    slots: &Range<Slot>,
-) -> Result<HashMap<LinkId, u64>> {
-    let likely = of_site.shares(Dimension::TopLink).into_iter().filter_map(|(id, _)| id.parse().ok());
-    let (subjects, mut by_link) =
-        (likely.take(TOP_LINK_CANDIDATES).map(Subject::link).collect::<Vec<_>>(), HashMap::default());
-    snapshot.tallies(&subjects, slots, |subject, tally| add_clicks(&mut by_link, subject, tally)).await?;
-    Ok(by_link)
 }
 
 async fn top_links(snapshot: &mut Snapshot, site: &Site, by_link: HashMap<LinkId, u64>) -> Result<Vec<TopLink>> {

@@ -136,7 +136,7 @@ impl Resolver {
                 filter.insert(&change.key, hash, change.is_prefix);
             }
             self.stamps.raise(hash, change.stamp);
-            if self.memory.forget(hash) {
+            if self.memory.forget(&change.key, hash) {
                 were_cached.push(change.key);
             }
         }

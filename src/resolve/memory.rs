@@ -1,20 +1,18 @@
 //! Links in memory, within a byte budget. Misses have a budget of their own, so that a scan of
 //! missing codes cannot push links out.
 
-use foldhash::fast::RandomState;
+mod table;
+
 use parking_lot::RwLock;
-use quick_cache::Weighter;
-use quick_cache::unsync::{Cache, DefaultLifecycle};
 
 use crate::link::{Key, Routes};
+use table::Table;
 
-const SHARDS: usize = 64;
+/// A table doubles when it is seven eighths full. With this many, the default budget fills each just short of that.
+const SHARDS: usize = 80;
 
-/// About 30,000 paths.
+/// About 60,000 paths.
 const MISS_BUDGET_BYTES: u64 = 4 << 20;
-
-/// The cache's own tables, and the allocator's rounding, for one entry.
-const ENTRY_OVERHEAD_BYTES: u64 = 64;
 
 pub struct Memory {
     shards: Box<[Shard]>,
@@ -22,60 +20,55 @@ pub struct Memory {
 }
 
 #[repr(align(128))]
-struct Shard(RwLock<Caches>);
+struct Shard(RwLock<Tables>);
 
-/// By the key's hash. An entry holds its key too, so keys that collide only take turns.
-struct Caches {
-    links: Cache<u64, Entry, ByBytes, RandomState>,
-    misses: Cache<u64, Entry, ByBytes, RandomState>,
+struct Tables {
+    links: Table,
+    misses: Table,
+}
+
+impl Tables {
+    fn new(budget: u64) -> Self {
+        let [links, misses] = [budget, MISS_BUDGET_BYTES].map(|bytes| Table::new(bytes / SHARDS as u64));
+        Self { links, misses }
+    }
 }
 
 impl Memory {
     pub fn new(budget: u64) -> Self {
-        let cache = |bytes: u64| {
-            let bytes = bytes / SHARDS as u64;
-            Cache::with(bytes, ByBytes, RandomState::default(), DefaultLifecycle::default())
-        };
-        let shard = |_| Shard(RwLock::new(Caches { links: cache(budget), misses: cache(MISS_BUDGET_BYTES) }));
-        Self { shards: (0..SHARDS).map(shard).collect(), budget }
+        Self { shards: (0..SHARDS).map(|_| Shard(RwLock::new(Tables::new(budget)))).collect(), budget }
     }
 
     /// `None` if the key is unknown. A remembered miss has no routes.
     #[inline]
     pub fn read<T>(&self, key: &Key, hash: u64, read: impl FnOnce(Routes<'_>) -> T) -> Option<T> {
-        let caches = self.shard(hash).read();
-        let links = caches.links.get(&hash).and_then(|entry| entry.routes_of(key));
-        links.or_else(|| caches.misses.get(&hash)?.routes_of(key)).map(read)
+        let tables = self.shard(hash).read();
+        tables.links.get(key).or_else(|| tables.misses.get(key)).map(Routes).map(read)
     }
 
     /// Keeps packed routes, or a miss if there are none, provided that `is_current` holds under the lock.
     pub fn keep_if(&self, key: &Key, hash: u64, packed: &[u8], is_current: impl FnOnce() -> bool) -> bool {
-        let entry = Entry::new(key, packed);
-        let mut caches = self.shard(hash).write();
+        let mut tables = self.shard(hash).write();
         let is_current = is_current();
         if is_current {
-            if packed.is_empty() { &mut caches.misses } else { &mut caches.links }.insert(hash, entry);
+            if packed.is_empty() { &mut tables.misses } else { &mut tables.links }.insert(key, packed);
         }
         is_current
     }
 
     /// Whether the key had links in memory.
-    pub fn forget(&self, hash: u64) -> bool {
-        let mut caches = self.shard(hash).write();
-        caches.misses.remove(&hash);
-        caches.links.remove(&hash).is_some()
+    pub fn forget(&self, key: &Key, hash: u64) -> bool {
+        let mut tables = self.shard(hash).write();
+        tables.misses.remove(key);
+        tables.links.remove(key)
     }
 
     pub fn clear(&self) {
-        for shard in &self.shards {
-            let mut caches = shard.0.write();
-            caches.links.clear();
-            caches.misses.clear();
-        }
+        self.shards.iter().for_each(|shard| *shard.0.write() = Tables::new(self.budget));
     }
 
     pub fn bytes(&self) -> u64 {
-        self.shards.iter().map(|shard| shard.0.read().links.weight()).sum()
+        self.shards.iter().map(|shard| shard.0.read().links.bytes()).sum()
     }
 
     pub fn keys(&self) -> usize {
@@ -88,31 +81,8 @@ impl Memory {
     }
 
     #[inline]
-    fn shard(&self, hash: u64) -> &RwLock<Caches> {
+    fn shard(&self, hash: u64) -> &RwLock<Tables> {
         &self.shards[(hash >> 32) as usize % SHARDS].0
-    }
-}
-
-/// The key, a NUL, which no key holds, and the packed routes, in one allocation.
-struct Entry(Box<[u8]>);
-
-impl Entry {
-    fn new(key: &Key, packed: &[u8]) -> Self {
-        Self([key.as_str().as_bytes(), b"\0", packed].concat().into())
-    }
-
-    #[inline]
-    fn routes_of(&self, key: &Key) -> Option<Routes<'_>> {
-        self.0.strip_prefix(key.as_str().as_bytes())?.strip_prefix(b"\0").map(Routes)
-    }
-}
-
-#[derive(Clone)]
-struct ByBytes;
-
-impl Weighter<u64, Entry> for ByBytes {
-    fn weight(&self, _hash: &u64, entry: &Entry) -> u64 {
-        entry.0.len() as u64 + ENTRY_OVERHEAD_BYTES
     }
 }
 
@@ -125,10 +95,19 @@ mod tests {
         memory.keep_if(&key, key.fixed_hash(), packed, || true);
     }
 
+    fn read(memory: &Memory, code: &str) -> Option<Vec<u8>> {
+        let key = Key::new("s", code);
+        memory.read(&key, key.fixed_hash(), |routes| routes.0.to_vec())
+    }
+
     #[test]
-    fn links_stay_within_the_budget() {
-        let memory = Memory::new(1 << 20);
-        (0..20_000).for_each(|number| keep(&memory, &number.to_string(), &[0; 130]));
+    fn links_in_use_outlast_a_scan_of_many_others_within_the_budget() {
+        let (memory, in_use) = (Memory::new(1 << 20), (0..20).map(|number| format!("hot{number}")));
+        in_use.clone().for_each(|code| keep(&memory, &code, code.as_bytes()));
+        for number in 0..20_000 {
+            in_use.clone().for_each(|code| assert_eq!(read(&memory, &code), Some(code.into_bytes())));
+            keep(&memory, &number.to_string(), &[0; 130]);
+        }
         assert!((1 << 19..=1 << 20).contains(&memory.bytes()), "{}", memory.bytes());
     }
 
@@ -138,5 +117,18 @@ mod tests {
         (0..1000).for_each(|number| keep(&memory, &number.to_string(), &[0; 130]));
         (0..100_000).for_each(|number| keep(&memory, &format!("missing{number}"), &[]));
         assert_eq!(memory.keys(), 1000);
+    }
+
+    #[test]
+    fn a_key_is_not_taken_for_a_longer_one_or_for_another_sites() {
+        let memory = Memory::new(1 << 20);
+        let keys = [("default", "s/a"), ("s", "a"), ("default", "a"), ("default", "ab")]
+            .map(|(site, code)| Key::new(site, code));
+        for (value, key) in (1..).zip(&keys) {
+            assert!(memory.read(key, 0, |_| ()).is_none());
+            memory.keep_if(key, 0, &[value], || true);
+        }
+        assert!(memory.forget(&keys[2], 0));
+        assert_eq!(keys.map(|key| memory.read(&key, 0, |routes| routes.0[0])), [Some(1), Some(2), None, Some(4)]);
     }
 }

@@ -24,6 +24,7 @@ use crate::link::LinkId;
 use rows::{Additions, part_of};
 
 const SUBJECTS_PER_READ: usize = 500;
+const PARTS_PER_READ: usize = 8;
 
 fn lock(part: i64) -> Statement {
     sql!("UPDATE waypost_click_parts SET folded_at = $2 WHERE part = $1", part, now().as_microsecond())
@@ -109,16 +110,14 @@ impl Store {
             let link_id = Subject(row.int()?).link_id().unwrap_or_default();
             counts.insert(link_id, Counts { people: row.int()?.cast_unsigned(), bots: row.int()?.cast_unsigned() });
         }
-        let mut add = |clicks: &mut dyn Iterator<Item = Click>| {
-            for click in clicks {
-                if let Some(counts) = counts.get_mut(&click.link_id) {
-                    *if click.visitor == 0 { &mut counts.bots } else { &mut counts.people } += 1;
-                }
+        let add = |click: Click| {
+            if let Some(counts) = counts.get_mut(&click.link_id) {
+                *if click.visitor == 0 { &mut counts.bots } else { &mut counts.people } += 1;
             }
         };
         // A busy log is tens of megabytes.
         if !log.is_empty() {
-            block_in_place(|| blobs(log)?.iter().try_for_each(|row| log::read(row, |_, clicks| add(clicks))))?;
+            block_in_place(|| log::each(&blobs(log)?, add))?;
         }
         Ok(counts)
     }
@@ -144,10 +143,32 @@ impl Snapshot {
         }
         let link_ids: HashSet<LinkId> = subjects.iter().filter_map(|subject| subject.link_id()).collect();
         let is_wanted = |click: &Click| link_ids.contains(&click.link_id) && range.contains(&click.slot);
-        for parts in parts_of(link_ids.iter().copied()).chunks(16) {
-            let log = blobs(self.0.query(select_log(parts.to_vec())).await?)?;
+        self.read_log(parts_of(link_ids.iter().copied()), |log| {
+            log::sum(log, is_wanted, |link_id, tally| take(Subject::link(link_id), &tally))
+        })
+        .await
+    }
+
+    /// People's clicks on a few links in a range. Counting a busy link's log is far quicker than tallying it.
+    pub async fn people(&mut self, link_ids: Vec<LinkId>, range: &Range<Slot>) -> Result<HashMap<LinkId, u64>> {
+        let mut people: HashMap<LinkId, u64> = link_ids.iter().map(|&id| (id, 0)).collect();
+        let mut add = |link_id, clicks| people.get_mut(&link_id).into_iter().for_each(|people| *people += clicks);
+        let subjects = link_ids.iter().map(|&id| Subject::link(id).0).collect();
+        rows::read(&mut *self.0, subjects, range, &mut |subject, tally| {
+            add(subject.link_id().unwrap_or_default(), tally.counts().people)
+        })
+        .await?;
+        let count = |log: &[Vec<u8>]| {
+            log::each(log, |click| add(click.link_id, u64::from(click.visitor != 0 && range.contains(&click.slot))))
+        };
+        self.read_log(parts_of(link_ids.into_iter()), count).await.map(|()| people)
+    }
+
+    async fn read_log(&mut self, parts: Vec<i64>, mut read: impl FnMut(&[Vec<u8>]) -> Result<()> + Send) -> Result<()> {
+        for some in parts.chunks(PARTS_PER_READ) {
+            let log = blobs(self.0.query(select_log(some.to_vec())).await?)?;
             if !log.is_empty() {
-                block_in_place(|| log::sum(&log, is_wanted, |link_id, tally| take(Subject::link(link_id), &tally)))?;
+                block_in_place(|| read(&log))?;
             }
         }
         Ok(())

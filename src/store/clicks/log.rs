@@ -119,7 +119,7 @@ impl Piece {
 type Names<'a> = Vec<(Dimension, &'a str)>;
 
 /// Hands each piece's names and clicks to `take`. The clicks' labels are positions in those names.
-pub fn read(mut row: &[u8], mut take: impl FnMut(&Names<'_>, &mut dyn Iterator<Item = Click>)) -> Result<()> {
+fn read(mut row: &[u8], mut take: impl FnMut(&Names<'_>, &mut dyn Iterator<Item = Click>)) -> Result<()> {
     while !row.is_empty() {
         let ((names, mut packed), rest): ((Names<'_>, &[u8]), _) =
             postcard::take_from_bytes(row).map_err(StoreError::damaged)?;
@@ -136,6 +136,10 @@ pub fn read(mut row: &[u8], mut take: impl FnMut(&Names<'_>, &mut dyn Iterator<I
         row = rest;
     }
     Ok(())
+}
+
+pub fn each(rows: &[Vec<u8>], mut take: impl FnMut(Click)) -> Result<()> {
+    rows.iter().try_for_each(|row| read(row, |_, clicks| clicks.for_each(&mut take)))
 }
 
 /// Sums the wanted clicks of log rows into a tally for each link and slot. One may come in several parts.
