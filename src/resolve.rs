@@ -32,7 +32,7 @@ use tokio::time::Instant;
 pub use self::guards::{Guards, HostLists};
 pub use self::limiter::{Limit, Limiter, RetryAfter};
 use self::metrics::Count;
-pub use self::redis::Redis;
+pub use self::redis::{Duty, Redis};
 use crate::config::{ConfigError, Settings};
 use crate::link::{Key, Match, Routes, Site, candidates};
 use crate::store::Store;
@@ -59,16 +59,10 @@ pub struct Resolver {
     preloads: bool,
 }
 
-impl Redis {
-    pub fn configured(settings: &Settings) -> Result<Option<Self>, ConfigError> {
-        settings.redis.as_ref().map(Self::new).transpose().map_err(|cause| ConfigError::one("redis.url", cause))
-    }
-}
-
 impl Resolver {
     /// Answers nothing until [`Self::follow_feed`] runs.
     pub fn new(settings: &Settings, store: Store) -> Result<Arc<Self>, ConfigError> {
-        let redis = Redis::configured(settings)?;
+        let redis = Redis::configured(settings, Duty::Lookups)?;
         let cache = &settings.cache;
         let resolver = Arc::new(Self {
             memory: memory::Memory::new(u64::from(cache.memory_mb) << 20),

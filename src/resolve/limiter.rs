@@ -8,7 +8,7 @@ use arc_swap::ArcSwapOption;
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 
-use super::Redis;
+use super::{Duty, Redis};
 use crate::config::{ConfigError, Rate, RateLimitSettings, Settings};
 
 /// About 15 MB. Past it the quietest are forgotten, which only lets them start afresh.
@@ -43,7 +43,7 @@ pub struct Limiter {
 
 impl Limiter {
     pub fn new(settings: &Settings) -> Result<Self, ConfigError> {
-        let limiter = Self { redis: Redis::configured(settings)?, ..Self::unlimited() };
+        let limiter = Self { redis: Redis::configured(settings, Duty::RateLimits)?, ..Self::unlimited() };
         limiter.set_rates(&settings.rate_limits);
         Ok(limiter)
     }

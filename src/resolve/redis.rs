@@ -15,7 +15,7 @@ use tokio::time::{Instant, timeout_at};
 
 use self::breaker::Breaker;
 use self::dialer::Dialer;
-use crate::config::RedisSettings;
+use crate::config::{ConfigError, RedisSettings, Settings};
 
 /// The most bytes on their way to Redis. Lookups share the connection and queue behind them.
 const PUT_BUDGET: usize = 4 << 20;
@@ -25,6 +25,24 @@ const ENTRY_OVERHEAD: usize = 128;
 
 /// Nobody waits for a write, so it gets at least this long before it counts as a failure.
 const PUT_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Each has a connection of its own, so that a refused command or a backlog in one spares the others.
+#[derive(Clone, Copy, Debug)]
+pub enum Duty {
+    Lookups,
+    RateLimits,
+    ClickStream,
+}
+
+impl Duty {
+    fn when_down(self) -> &'static str {
+        match self {
+            Self::Lookups => "lookups go to the store",
+            Self::RateLimits => "this node counts rate limits by itself",
+            Self::ClickStream => "clicks miss the stream",
+        }
+    }
+}
 
 pub struct Redis {
     dialer: Arc<Dialer>,
@@ -36,13 +54,18 @@ pub struct Redis {
 
 impl Redis {
     /// Checks the settings. Connects to nothing.
-    pub fn new(settings: &RedisSettings) -> Result<Self, String> {
+    pub fn configured(settings: &Settings, duty: Duty) -> Result<Option<Self>, ConfigError> {
+        let redis = settings.redis.as_ref().map(|settings| Self::new(settings, duty));
+        redis.transpose().map_err(|cause| ConfigError::one("redis.url", cause))
+    }
+
+    fn new(settings: &RedisSettings, duty: Duty) -> Result<Self, String> {
         if settings.ttl < Duration::from_millis(1) || settings.timeout.is_zero() {
             return Err("redis.ttl and redis.timeout must be above zero".into());
         }
         let dialer = Arc::new(Dialer::new(settings)?);
         Ok(Self {
-            breaker: Arc::new(Breaker::new(dialer.clone(), settings.timeout)),
+            breaker: Arc::new(Breaker::new(duty, dialer.clone(), settings.timeout)),
             dialer,
             put_budget: Arc::new(Semaphore::new(PUT_BUDGET)),
             ttl: settings.ttl,

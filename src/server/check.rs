@@ -7,7 +7,7 @@ use super::node::Prepared;
 use crate::cli::{self, Output};
 use crate::config::{ConfigError, Settings};
 use crate::edge::Upstreams;
-use crate::resolve::Redis;
+use crate::resolve::{Duty, Redis};
 
 #[derive(Default, Serialize)]
 struct Findings {
@@ -70,7 +70,7 @@ async fn connection_faults(settings: &Settings) -> Result<Vec<String>, ConfigErr
     for index in 0..store.replicas() {
         note(&format!("store.replicas[{index}]"), store.check_replica(index).await.map_err(|error| error.to_string()));
     }
-    if let Some(redis) = Redis::configured(settings)? {
+    if let Some(redis) = Redis::configured(settings, Duty::Lookups)? {
         note("redis.url", redis.check().await);
     }
     if let Some(file) = settings.tls.as_ref().and_then(|tls| tls.acme.as_ref()?.ca_file.as_ref()) {

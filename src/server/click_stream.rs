@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 use crate::clicks::{ClickEvent, ClickSink};
 use crate::config::{ConfigError, Settings};
 use crate::metrics::counter;
-use crate::resolve::Redis;
+use crate::resolve::{Duty, Redis};
 
 const KEY: &str = "clicks";
 const CLICKS_PER_WRITE: usize = 1000;
@@ -33,7 +33,7 @@ impl ClickStream {
         };
         LazyLock::force(&DROPPED);
         let room = Arc::new(Semaphore::new(MAX_CLICKS_UNDER_WAY));
-        Ok(Redis::configured(settings)?.map(|redis| Self {
+        Ok(Redis::configured(settings, Duty::ClickStream)?.map(|redis| Self {
             redis: Arc::new(redis),
             max_length: max_length.get(),
             room,

@@ -83,8 +83,11 @@ impl Transaction for Session {
             let results = statements.into_iter().map(|statement| dialect::run(connection, statement));
             Ok((results.collect::<Result<_>>()?, lease))
         };
-        let (results, lease) =
-            tokio::task::spawn_blocking(work).await.map_err(|error| StoreError::Failed(error.to_string()))??;
+        let (results, lease) = match tokio::task::spawn_blocking(work).await {
+            // Only a runtime that is ending cancels it, which is no fault of the store.
+            Err(error) if error.is_cancelled() => std::future::pending().await,
+            joined => joined.map_err(|error| StoreError::Failed(error.to_string()))??,
+        };
         self.lease = Some(lease);
         Ok(results)
     }

@@ -12,6 +12,7 @@ use tokio::time::error::Elapsed;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use super::Duty;
 use super::connection::{Connection, TOO_SLOW, describe, is_fatal};
 use super::dialer::Dialer;
 
@@ -42,6 +43,7 @@ enum State {
 }
 
 pub struct Breaker {
+    duty: Duty,
     dialer: Arc<Dialer>,
     timeout: Duration,
     state: watch::Sender<State>,
@@ -49,9 +51,9 @@ pub struct Breaker {
 }
 
 impl Breaker {
-    pub fn new(dialer: Arc<Dialer>, timeout: Duration) -> Self {
+    pub fn new(duty: Duty, dialer: Arc<Dialer>, timeout: Duration) -> Self {
         LazyLock::force(&UP);
-        Self { dialer, timeout, state: watch::Sender::new(State::Unstarted), stopped: CancellationToken::new() }
+        Self { duty, dialer, timeout, state: watch::Sender::new(State::Unstarted), stopped: CancellationToken::new() }
     }
 
     pub fn is_open(&self) -> bool {
@@ -100,7 +102,9 @@ impl Breaker {
     }
 
     fn publish(&self, state: State) {
-        UP.set(matches!(state, State::Closed(_)).into());
+        if matches!(self.duty, Duty::Lookups) {
+            UP.set(matches!(state, State::Closed(_)).into());
+        }
         self.state.send_replace(state);
     }
 
@@ -111,7 +115,7 @@ impl Breaker {
             let cause = match self.dialer.connect().await {
                 Ok(connection) => {
                     if std::mem::take(&mut down) {
-                        tracing::info!("Redis is back");
+                        tracing::info!(duty = ?self.duty, "Redis is back");
                     }
                     let since = Instant::now();
                     let cause = self.serve(connection).await;
@@ -124,7 +128,7 @@ impl Breaker {
             };
             self.publish(State::Open);
             if !std::mem::replace(&mut down, true) {
-                tracing::warn!(cause, "Redis is down, so lookups go to the store");
+                tracing::warn!(cause, "Redis is down, so {}", self.duty.when_down());
             }
             sleep(pause).await;
             pause = LAST_PAUSE.min(pause * 2);
