@@ -7,6 +7,7 @@ mod import;
 mod list;
 mod page;
 mod redirect;
+mod rules;
 
 use anyhow::Result;
 
@@ -22,6 +23,8 @@ pub enum Row {
     Lua,
     /// A hot redirect on a new connection, against nginx's `map`
     Connect,
+    /// A hot redirect with rules, against one without
+    Rules,
     /// A page of the site, against a bare Pingora proxy and nginx
     Page,
     /// A redirect from Redis, against nginx with Lua and Redis
@@ -49,6 +52,7 @@ impl Row {
             Self::Connect => {
                 redirect::against_map(lab, report, "Hot redirect, new connection", Protocol::NewConnection)
             }
+            Self::Rules => rules::run(lab, report),
             Self::Page => page::run(lab, report),
             Self::Redis => redirect::from_redis(lab, report),
             Self::Postgres => redirect::from_postgres(lab, report),

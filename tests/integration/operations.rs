@@ -47,6 +47,9 @@ fn the_openapi_document_describes_every_call_and_field() {
     for field in node.api.link("menu", TARGET).as_object().unwrap().keys() {
         assert!(text.contains(&format!("\"{field}\":")), "{field} is not described");
     }
+    for (name, field) in document["components"]["schemas"]["LinkFields"]["properties"].as_object().unwrap() {
+        assert!(field.get("default").is_none(), "a client that sent the default of {name} would reset it");
+    }
 }
 
 #[test]

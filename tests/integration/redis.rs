@@ -12,8 +12,13 @@ fn caching(setup: Setup, url: &str) -> Node {
     setup.caching_in(url).start().once_filtered()
 }
 
+/// Without those of the rate limits.
+fn link_keys(server: &Redis) -> Vec<String> {
+    server.keys().into_iter().filter(|key| !key.contains("limit:")).collect()
+}
+
 fn wait_for_keys(servers: &[&Redis], count: usize) {
-    counts_up_to(count as u64, || servers.iter().map(|server| server.keys().len() as u64).sum());
+    counts_up_to(count as u64, || servers.iter().map(|server| link_keys(server).len() as u64).sum());
 }
 
 fn a_second_node_reads_from_redis_and_never_an_older_target(store: &Store) {
@@ -53,13 +58,16 @@ fn our_keys_have_the_prefix_and_a_ttl_and_no_other_is_touched(store: &Store) {
 
     let statistics = redis.ask::<String>("INFO commandstats");
     let mut commands = statistics.lines().filter_map(|line| Some(line.strip_prefix("cmdstat_")?.split_once(':')?.0));
-    let is_ours_or_the_tests = |name| ["mget", "set", "ping", "config|resetstat", "client|setinfo"].contains(&name);
+    let is_ours_or_the_tests = |name| {
+        ["mget", "set", "ping", "incrby", "pttl", "pexpire", "config|resetstat", "client|setinfo"].contains(&name)
+    };
     assert!(commands.all(is_ours_or_the_tests), "{statistics}");
 
     let (ours, others): (Vec<_>, Vec<_>) = redis.keys().into_iter().partition(|key| key.starts_with("ours:"));
-    assert_eq!((ours.len(), others), (Batch::SIZE, vec!["other:key".to_owned()]));
+    assert_eq!((link_keys(&redis).len() - others.len(), others), (Batch::SIZE, vec!["other:key".to_owned()]));
     for key in ours {
-        assert!((3000..=3600).contains(&redis.ask::<i64>(&format!("TTL {key}"))), "{key}");
+        let ttl = if key.contains("limit:") { 1..=3600 } else { 3000..=3600 };
+        assert!(ttl.contains(&redis.ask::<i64>(&format!("TTL {key}"))), "{key}");
     }
     assert_eq!((redis.ask("GET other:key"), redis.ask("TTL other:key")), ("theirs".to_owned(), -1));
 }
@@ -84,7 +92,7 @@ fn junk_under_our_keys_is_passed_over_and_replaced() {
     let batch = Batch::make(&node, "link");
     let setup = batch.comes_from_redis(node).stop();
 
-    for (index, key) in redis.keys().iter().enumerate() {
+    for (index, key) in link_keys(&redis).iter().enumerate() {
         let value: Vec<u8> = redis.ask(&format!("GET {key}"));
         match index % 6 {
             0 => redis.set(key, b""),
@@ -131,8 +139,8 @@ fn answers_stay_right_while_redis_is_stalled_down_flushed_or_restored() {
 }
 
 #[test]
-fn an_acl_user_needs_three_commands_on_our_prefix() {
-    let redis = Redis::with("user waypost on >p@ss/word ~waypost:* +mget +set +ping");
+fn an_acl_user_needs_six_commands_on_our_prefix() {
+    let redis = Redis::with("user waypost on >p@ss/word ~waypost:* +mget +set +ping +incrby +pttl +pexpire");
     let url = |password: &str| format!("redis://waypost:{}@{}", encoded(password), redis.address());
     let node = caching(Setup::new(), &url("p@ss/word"));
     let node = Batch::make(&node, "link").comes_from_redis(node);
