@@ -43,53 +43,53 @@ fn presence<S: serde::Serializer>(password: &Field<String>, serializer: S) -> Re
 
 /// A new link, which needs `long_url`, or a JSON merge patch for one, in which `null` restores a default.
 #[derive(Clone, Default, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(default)]
+// A `default` here would be in the schema, and generated clients would send `null` for every field.
 pub struct LinkFields {
     /// Where the link leads: an http, https, mailto, tel or sms URL, or a path on the same site.
-    #[serde(deserialize_with = "field")]
+    #[serde(default, deserialize_with = "field")]
     #[schema(value_type = String, example = "https://example.com/a")]
     pub long_url: Field<String>,
     /// The code. Without it, one is generated. It never changes.
     pub custom_alias: Option<String>,
     /// The name of a site other than the default.
     pub site: Option<String>,
-    #[serde(deserialize_with = "field")]
+    #[serde(default, deserialize_with = "field")]
     #[schema(value_type = Option<String>)]
     pub title: Field<String>,
-    #[serde(deserialize_with = "field")]
+    #[serde(default, deserialize_with = "field")]
     #[schema(value_type = Option<Vec<String>>)]
     pub tags: Field<Vec<String>>,
     /// Until then, the path is the site's.
-    #[serde(deserialize_with = "field")]
+    #[serde(default, deserialize_with = "field")]
     #[schema(value_type = Option<String>, format = DateTime)]
     pub starts_at: Field<Timestamp>,
-    #[serde(deserialize_with = "expiry")]
+    #[serde(default, deserialize_with = "expiry")]
     #[schema(value_type = Option<String>, format = DateTime)]
     pub expires_at: Field<Timestamp>,
     /// Seconds from now, in place of `expires_at`.
     #[schema(minimum = 1)]
     pub expires_in: Option<u32>,
     /// Where the link leads once it is expired or disabled, in place of a 410.
-    #[serde(deserialize_with = "field")]
+    #[serde(default, deserialize_with = "field")]
     #[schema(value_type = Option<String>)]
     pub expired_url: Field<String>,
     /// 301, 302 (the default), 307 or 308.
-    #[serde(deserialize_with = "field")]
+    #[serde(default, deserialize_with = "field")]
     #[schema(value_type = Option<u16>)]
     pub status: Field<Status>,
     /// How long browsers and CDNs may keep the redirect. By default 300 for 301 and 308, and otherwise 0.
-    #[serde(deserialize_with = "field")]
+    #[serde(default, deserialize_with = "field")]
     #[schema(value_type = Option<u32>)]
     pub cache_seconds: Field<u32>,
     /// Whether the visitor's query is added to the target. By default it is.
-    #[serde(deserialize_with = "field")]
+    #[serde(default, deserialize_with = "field")]
     #[schema(value_type = Option<bool>)]
     pub forward_query: Field<bool>,
     /// Whether paths under the code match too, and are added to the target or put in place of its `{path}`.
-    #[serde(deserialize_with = "field")]
+    #[serde(default, deserialize_with = "field")]
     #[schema(value_type = Option<bool>)]
     pub prefix: Field<bool>,
-    #[serde(deserialize_with = "field")]
+    #[serde(default, deserialize_with = "field")]
     #[schema(value_type = Option<bool>)]
     pub disabled: Field<bool>,
     /// Tags to add to those that it has.
@@ -97,21 +97,21 @@ pub struct LinkFields {
     /// Tags to take away.
     pub remove_tags: Option<Vec<String>>,
     /// Second codes, which share its target and counts. One that is left out of the list is deleted.
-    #[serde(deserialize_with = "field")]
+    #[serde(default, deserialize_with = "field")]
     #[schema(value_type = Option<Vec<String>>)]
     pub aliases: Field<Vec<String>>,
     /// Visitors must give it before they are redirected.
-    #[serde(deserialize_with = "field", serialize_with = "presence")]
+    #[serde(default, deserialize_with = "field", serialize_with = "presence")]
     #[schema(value_type = Option<String>, format = Password)]
     pub password: Field<String>,
     /// How many people are redirected before the link is used up.
-    #[serde(deserialize_with = "field")]
+    #[serde(default, deserialize_with = "field")]
     #[schema(value_type = Option<u32>, minimum = 1)]
     pub max_clicks: Field<NonZeroU32>,
-    #[serde(deserialize_with = "field")]
+    #[serde(default, deserialize_with = "field")]
     #[schema(value_type = Option<Vec<Rule>>)]
     pub rules: Field<Vec<Rule>>,
-    #[serde(deserialize_with = "field")]
+    #[serde(default, deserialize_with = "field")]
     #[schema(value_type = Option<Vec<Variant>>)]
     pub variants: Field<Vec<Variant>>,
     /// Gives back a live link with the same owner, target and settings, if there is one.

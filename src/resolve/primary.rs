@@ -13,13 +13,19 @@ const REMEMBERED_USED_UP: usize = 10_000;
 
 pub struct Primary {
     turns: Semaphore,
+    /// Apart, so that a flood of previews delays no redirect.
+    preview_turn: Semaphore,
     /// By link and limit. Uses only grow, so this needs no correction but after a restore.
     used_up: Cache<(LinkId, u64), ()>,
 }
 
 impl Default for Primary {
     fn default() -> Self {
-        Self { turns: Semaphore::new(CALLS_AT_A_TIME), used_up: Cache::new(REMEMBERED_USED_UP) }
+        Self {
+            turns: Semaphore::new(CALLS_AT_A_TIME),
+            preview_turn: Semaphore::new(1),
+            used_up: Cache::new(REMEMBERED_USED_UP),
+        }
     }
 }
 
@@ -30,14 +36,12 @@ impl Primary {
 }
 
 impl Resolver {
-    async fn in_turn<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn in_turn<T>(&self, turns: &Semaphore, call: impl Future<Output = Result<T>>) -> Result<T> {
         let unavailable = || StoreError::Unavailable("the primary is silent or busy".to_owned());
         if self.feed.is_silent() {
             return Err(unavailable());
         }
-        let _turn = tokio::time::timeout(self.store.timeout(), self.primary.turns.acquire())
-            .await
-            .map_err(|_| unavailable())?;
+        let _turn = tokio::time::timeout(self.store.timeout(), turns.acquire()).await.map_err(|_| unavailable())?;
         call.await
     }
 
@@ -57,7 +61,8 @@ impl Resolver {
         has_use: impl Future<Output = Result<bool>>,
     ) -> Result<bool> {
         let is_known = || self.primary.used_up.contains_key(&(link_id, max_clicks));
-        let has_use = !is_known() && self.in_turn(async { Ok(!is_known() && has_use.await?) }).await?;
+        let has_use =
+            !is_known() && self.in_turn(&self.primary.turns, async { Ok(!is_known() && has_use.await?) }).await?;
         if !has_use {
             self.primary.used_up.insert((link_id, max_clicks), ());
         }
@@ -66,17 +71,15 @@ impl Resolver {
 
     /// `None` if the link is gone, or has no password any more.
     pub async fn password_hash(&self, site: &str, code: &str) -> Result<Option<String>> {
-        let siblings = self.in_turn(self.store.links_at(&[Key::new(site, code)])).await?;
+        let siblings = self.in_turn(&self.primary.turns, self.store.links_at(&[Key::new(site, code)])).await?;
         let link =
             siblings.into_iter().map(|stored| stored.link).find(|link| link.code.as_str() == code && !link.deleted);
         Ok(link.and_then(|link| link.options.password_hash))
     }
 
     pub async fn preview(&self, link_id: LinkId, target: &str) -> Option<Preview> {
-        let mut previews = tokio::time::timeout(self.lookup_timeout, self.in_turn(self.store.previews(vec![link_id])))
-            .await
-            .ok()?
-            .ok()?;
+        let read = self.in_turn(&self.primary.preview_turn, self.store.previews(vec![link_id]));
+        let mut previews = tokio::time::timeout(self.lookup_timeout, read).await.ok()?.ok()?;
         previews.remove(&link_id).filter(|preview| preview.is_of(target))
     }
 }
