@@ -192,7 +192,7 @@ fn links_stay_right_through_a_sentinel_failover() {
         batch.comes_right_on(&other);
         let code = node.api.generate(TARGET);
         node.visit(&format!("/{code}")).leads_to(TARGET);
-        replica.keys().len() > Batch::SIZE
+        link_keys(&replica).len() > Batch::SIZE
     });
     assert!(replica.ask::<String>("INFO replication").contains("role:master"));
     batch.comes_from_redis(other);
@@ -206,7 +206,7 @@ fn links_stay_right_on_a_cluster_that_loses_a_member() {
     let batch = Batch::make(&node, "link");
     let node = batch.comes_from_redis(node);
     wait_for_keys(&members.each_ref(), Batch::SIZE);
-    assert!(members.iter().all(|member| !member.keys().is_empty()));
+    assert!(members.iter().all(|member| !link_keys(member).is_empty()));
 
     members[0].kill();
     let batch = batch.edited(&node);
@@ -215,7 +215,7 @@ fn links_stay_right_on_a_cluster_that_loses_a_member() {
     members[0].restart();
     eventually("a running node to write to the member again", || {
         node.visit(&format!("/{}", node.api.generate(TARGET))).leads_to(TARGET);
-        !members[0].keys().is_empty()
+        !link_keys(&members[0]).is_empty()
     });
     batch.comes_from_redis(node);
 }
