@@ -8,11 +8,11 @@ use parking_lot::RwLock;
 use crate::link::{Key, Routes};
 use table::Table;
 
-/// A table doubles when it is seven eighths full. With this many, the default budget fills each just short of that.
-const SHARDS: usize = 80;
+/// Enough that growing one's hash table holds its readers up for only a millisecond or two.
+const SHARDS: usize = 64;
 
 /// About 60,000 paths.
-const MISS_BUDGET_BYTES: u64 = 4 << 20;
+const MISS_BUDGET_BYTES: u64 = 2 << 20;
 
 pub struct Memory {
     shards: Box<[Shard]>,

@@ -1,10 +1,11 @@
 //! Bytes by key within a budget, evicted by the CLOCK rule.
 //!
-//! A cache library adds some 60 bytes and one more miss of the processor's cache to each link. A
-//! bare hash table of pointers adds about 20, which is what halves nginx's memory.
+//! A cache library adds some 80 bytes and two more misses of the processor's cache to each link. Here
+//! entries lie end to end in a queue of chunks, and a hash table holds four bytes for each.
 
+use std::collections::VecDeque;
 use std::hash::BuildHasher;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::fast::RandomState;
@@ -12,19 +13,65 @@ use hashbrown::HashTable;
 
 use crate::link::{DEFAULT_SITE, Key};
 
-/// The table's own share at its emptiest, and the allocator's rounding, for one entry.
-const ENTRY_OVERHEAD_BYTES: u64 = 64;
+/// A chunk's number, a bit that says whether the entry has been read, and where in the chunk it begins.
+type Place = u32;
+const WAS_READ: Place = 1 << 15;
+const MAX_CHUNK_BYTES: usize = WAS_READ as usize;
+
+/// An entry is its length, its name, a NUL, which no key holds, and its value.
+const LENGTH_BYTES: usize = size_of::<u32>();
 
 pub struct Table {
-    /// Each is its name, a NUL, which no key holds, and its value.
-    entries: HashTable<Box<[u8]>>,
-    /// By bucket: whether its entry has been read since the hand last passed.
-    was_read: Vec<AtomicBool>,
-    hand: usize,
-    bytes: u64,
-    budget: u64,
+    places: HashTable<AtomicU32>,
+    chunks: Chunks,
+    /// Of the entries that have a place.
+    live_bytes: usize,
+    budget: usize,
     /// Seeded, because visitors choose the keys of misses.
     hasher: RandomState,
+}
+
+/// Oldest first.
+struct Chunks {
+    queue: VecDeque<Vec<u8>>,
+    first_number: u16,
+    usual_bytes: usize,
+    bytes: usize,
+}
+
+impl Chunks {
+    #[inline]
+    fn entry(&self, place: Place) -> &[u8] {
+        let chunk = &self.queue[usize::from(((place >> 16) as u16).wrapping_sub(self.first_number))];
+        first_entry(&chunk[(place % WAS_READ) as usize..])
+    }
+
+    fn append(&mut self, parts: &[&[u8]]) -> Place {
+        let length: usize = parts.iter().map(|part| part.len()).sum();
+        let needed = LENGTH_BYTES + length;
+        if self.queue.back().is_none_or(|last| last.len() + needed > self.usual_bytes) {
+            self.bytes += self.queue.push_back_mut(Vec::with_capacity(needed.max(self.usual_bytes))).capacity();
+        }
+        let position = self.queue.len() - 1;
+        let last = &mut self.queue[position];
+        let place = Place::from(self.first_number.wrapping_add(position as u16)) << 16 | last.len() as Place;
+        last.extend_from_slice(&(length as u32).to_ne_bytes());
+        parts.iter().for_each(|part| last.extend_from_slice(part));
+        place
+    }
+
+    /// With the place of its first entry.
+    fn take_oldest(&mut self) -> Option<(Place, Vec<u8>)> {
+        let (place, chunk) = (Place::from(self.first_number) << 16, self.queue.pop_front()?);
+        (self.first_number, self.bytes) = (self.first_number.wrapping_add(1), self.bytes - chunk.capacity());
+        Some((place, chunk))
+    }
+}
+
+#[inline]
+fn first_entry(bytes: &[u8]) -> &[u8] {
+    let (length, rest) = bytes.split_first_chunk::<LENGTH_BYTES>().expect("an entry begins with its length");
+    &rest[..u32::from_ne_bytes(*length) as usize]
 }
 
 /// Most keys are the default site's, and begin with their slash alone.
@@ -34,84 +81,122 @@ fn name_of(key: &Key) -> &[u8] {
     key.strip_prefix(DEFAULT_SITE.as_bytes()).filter(|rest| rest.starts_with(b"/")).unwrap_or(key)
 }
 
+fn name_in(entry: &[u8]) -> &[u8] {
+    &entry[..memchr::memchr(0, entry).unwrap_or(0)]
+}
+
 #[inline]
 fn value_of<'a>(entry: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
     entry.strip_prefix(name)?.strip_prefix(b"\0")
 }
 
-fn weight(entry: &[u8]) -> u64 {
-    entry.len() as u64 + ENTRY_OVERHEAD_BYTES
-}
-
 impl Table {
     pub fn new(budget: u64) -> Self {
-        Self {
-            entries: HashTable::new(),
-            was_read: Vec::new(),
-            hand: 0,
-            bytes: 0,
-            budget,
-            hasher: RandomState::default(),
-        }
+        // Chunks are half full at worst, and their numbers must not wrap onto each other.
+        let budget = budget.min((MAX_CHUNK_BYTES << 15) as u64) as usize;
+        let usual_bytes = (budget / 16).min(MAX_CHUNK_BYTES);
+        let chunks = Chunks { queue: VecDeque::new(), first_number: 0, usual_bytes, bytes: 0 };
+        Self { places: HashTable::new(), chunks, live_bytes: 0, budget, hasher: RandomState::default() }
     }
 
     pub fn len(&self) -> usize {
-        self.entries.len()
+        self.places.len()
     }
 
     pub fn bytes(&self) -> u64 {
-        self.bytes
-    }
-
-    #[inline]
-    fn bucket_of(&self, name: &[u8]) -> Option<usize> {
-        self.entries.find_bucket_index(self.hasher.hash_one(name), |entry| value_of(entry, name).is_some())
+        (self.chunks.bytes + self.places.allocation_size()) as u64
     }
 
     #[inline]
     pub fn get(&self, key: &Key) -> Option<&[u8]> {
         let name = name_of(key);
-        let bucket = self.bucket_of(name)?;
-        // Only a load for a hot link, so that threads do not take its cache line from each other.
-        if !self.was_read[bucket].load(Relaxed) {
-            self.was_read[bucket].store(true, Relaxed);
-        }
-        self.entries.get_bucket(bucket).map(|entry| &entry[name.len() + 1..])
+        self.places.iter_hash(self.hasher.hash_one(name)).find_map(|slot| {
+            let place = slot.load(Relaxed);
+            let value = value_of(self.chunks.entry(place), name)?;
+            // Only a load for a hot link, so that threads do not take its cache line from each other.
+            if place & WAS_READ == 0 {
+                slot.store(place | WAS_READ, Relaxed);
+            }
+            Some(value)
+        })
     }
 
     pub fn remove(&mut self, key: &Key) -> bool {
-        self.bucket_of(name_of(key)).inspect(|&bucket| self.empty(bucket)).is_some()
+        let name = name_of(key);
+        let is_it = |slot: &AtomicU32| value_of(self.chunks.entry(slot.load(Relaxed)), name).is_some();
+        let Ok(found) = self.places.find_entry(self.hasher.hash_one(name), is_it) else { return false };
+        self.live_bytes -= LENGTH_BYTES + self.chunks.entry(found.remove().0.into_inner()).len();
+        true
     }
 
     /// A new entry counts as unread, so what is visited once goes before what is in use.
     pub fn insert(&mut self, key: &Key, value: &[u8]) {
         self.remove(key);
         let name = name_of(key);
-        let entry: Box<[u8]> = [name, b"\0", value].concat().into();
-        if weight(&entry) > self.budget {
+        let length = LENGTH_BYTES + name.len() + 1 + value.len();
+        if length > self.budget / 2 {
             return;
         }
-        while self.bytes + weight(&entry) > self.budget {
-            self.hand = (self.hand + 1) % self.was_read.len();
-            if !std::mem::take(self.was_read[self.hand].get_mut()) {
-                self.empty(self.hand);
-            }
-        }
-        self.bytes += weight(&entry);
+        let place = self.chunks.append(&[name, b"\0", value]);
+        self.live_bytes += length;
+        let hash = |slot: &AtomicU32| self.hasher.hash_one(name_in(self.chunks.entry(slot.load(Relaxed))));
+        self.places.insert_unique(self.hasher.hash_one(name), place.into(), hash);
 
-        let will_move_entries = self.entries.len() == self.entries.capacity();
-        let hash = |entry: &[u8]| self.hasher.hash_one(&entry[..memchr::memchr(0, entry).unwrap_or(0)]);
-        let bucket = self.entries.insert_unique(hash(&entry), entry, |entry| hash(entry)).bucket_index();
-        // The marks are then of other entries, so each gets one more round.
-        if will_move_entries {
-            self.was_read = (0..self.entries.num_buckets()).map(|_| true.into()).collect();
+        // Edits leave gaps, which should not fill a budget that the links do not.
+        if self.chunks.bytes > 3 * (self.live_bytes + self.chunks.usual_bytes) {
+            self.recycle_oldest(false);
         }
-        *self.was_read[bucket].get_mut() = false;
+        while self.bytes() > self.budget as u64 && self.recycle_oldest(true) {}
     }
 
-    fn empty(&mut self, bucket: usize) {
-        if let Ok(entry) = self.entries.get_bucket_entry(bucket) {
-            self.bytes -= weight(&entry.remove().0);
+    /// Frees the oldest chunk. Its entries go to the back of the queue, but for unread ones if it `evicts`.
+    fn recycle_oldest(&mut self, evicts: bool) -> bool {
+        let Some((first_place, chunk)) = self.chunks.take_oldest() else { return false };
+        let mut start = 0;
+        while start < chunk.len() {
+            let (entry, place) = (first_entry(&chunk[start..]), first_place | start as Place);
+            start += LENGTH_BYTES + entry.len();
+            let is_it = |slot: &AtomicU32| slot.load(Relaxed) & !WAS_READ == place;
+            let Ok(mut found) = self.places.find_entry(self.hasher.hash_one(name_in(entry)), is_it) else { continue };
+            if evicts && *found.get_mut().get_mut() & WAS_READ == 0 {
+                found.remove();
+                self.live_bytes -= LENGTH_BYTES + entry.len();
+            } else {
+                *found.get_mut() = self.chunks.append(&[entry]).into();
+            }
+        }
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::SmallRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn it_gives_the_last_value_or_none_and_evicts_only_when_it_must() {
+        for (budget, evicts) in [(20_000, true), (10 << 20, false)] {
+            let (mut rng, mut table) = (SmallRng::seed_from_u64(1), Table::new(budget));
+            let mut truth = std::collections::HashMap::new();
+            for step in 0..100_000_u32 {
+                let code = rng.random_range(0..300).to_string();
+                let key = Key::new("s", &code);
+                let (found, expected) = (table.get(&key), truth.get(&code).map(Vec::as_slice));
+                assert!(found == expected || evicts && found.is_none(), "at step {step}");
+                if rng.random_ratio(1, 10) {
+                    table.remove(&key);
+                    truth.remove(&code);
+                } else {
+                    let repeats = if rng.random_ratio(1, 200) { 10_000 } else { rng.random_range(0..60) };
+                    let value = step.to_ne_bytes().repeat(repeats);
+                    table.insert(&key, &value);
+                    truth.insert(code, value);
+                }
+                assert!(table.bytes() <= budget.min(2 << 20), "{} at step {step}", table.bytes());
+            }
         }
     }
 }
