@@ -8,7 +8,7 @@ use httparse::{Error, Header, Status};
 
 use super::framing::Framing;
 use super::reply::Page;
-use super::request::Request;
+use super::request::{Field, Request};
 
 /// As many as Pingora takes.
 const MAX_HEADERS: usize = 256;
@@ -119,25 +119,23 @@ fn classify<'a>(
     let (mut is_plain, mut hosts, mut connections, mut closes) = (is_http_11, 0, 0, false);
     let (mut body_length, mut is_chunked) = (None, false);
     for &Header { name, value } in headers {
-        request.note_header(name, value, country_header);
-        let is = |known: &str| name.eq_ignore_ascii_case(known);
-        if is("host") {
-            hosts += 1;
-        } else if is("connection") {
-            connections += 1;
-            closes = value.eq_ignore_ascii_case(b"close");
-            is_plain &= closes || value.eq_ignore_ascii_case(b"keep-alive");
-        } else if is("content-length") {
-            match number(value) {
+        match request.note_header(name, value, country_header) {
+            Field::Host => hosts += 1,
+            Field::Connection => {
+                connections += 1;
+                closes = value.eq_ignore_ascii_case(b"close");
+                is_plain &= closes || value.eq_ignore_ascii_case(b"keep-alive");
+            }
+            Field::ContentLength => match number(value) {
                 Some(stated) if body_length.is_none_or(|earlier| earlier == stated) => body_length = Some(stated),
                 _ => return Head::Refused(Page::BadRequest),
-            }
-        } else if is("transfer-encoding") {
-            if std::mem::replace(&mut is_chunked, true) || !value.eq_ignore_ascii_case(b"chunked") {
+            },
+            Field::TransferEncoding if is_chunked || !value.eq_ignore_ascii_case(b"chunked") => {
                 return Head::Refused(Page::BadRequest);
             }
-        } else if is("expect") || is("upgrade") {
-            is_plain = false;
+            Field::TransferEncoding => is_chunked = true,
+            Field::Expect | Field::Upgrade => is_plain = false,
+            _ => {}
         }
     }
 

@@ -50,27 +50,68 @@ impl<'a> Request<'a> {
         self.method == "HEAD" || self.is_prefetch
     }
 
+    /// Gives the field back, for a caller who reads further ones.
     #[inline]
-    pub fn note_header(&mut self, name: &str, value: &'a [u8], country_header: &str) {
-        let is = |known: &str| name.eq_ignore_ascii_case(known);
-        if is("host") {
-            self.host = value;
-        } else if is("user-agent") {
-            self.user_agent = value;
-        } else if is("x-forwarded-for") {
-            self.forwarded_for.rotate_right(1);
-            self.forwarded_for[0] = value;
-        } else if is("upgrade") {
-            self.is_upgrade |= !is_routine_offer(value);
-        } else if is("referer") {
-            self.referrer = value;
-        } else if is("accept-language") {
-            self.languages = value;
-        } else if is("sec-purpose") || is("purpose") || is("x-purpose") || is("x-moz") {
-            self.is_prefetch = true;
-        } else if is(country_header) {
-            self.country = value;
+    pub fn note_header(&mut self, name: &str, value: &'a [u8], country_header: &str) -> Field {
+        let field = Field::named(name);
+        match field {
+            Field::Host => self.host = value,
+            Field::UserAgent => self.user_agent = value,
+            Field::ForwardedFor => {
+                self.forwarded_for.rotate_right(1);
+                self.forwarded_for[0] = value;
+            }
+            Field::Upgrade => self.is_upgrade |= !is_routine_offer(value),
+            Field::Referer => self.referrer = value,
+            Field::AcceptLanguage => self.languages = value,
+            Field::Purpose => self.is_prefetch = true,
+            Field::Other if name.eq_ignore_ascii_case(country_header) => self.country = value,
+            _ => {}
         }
+        field
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Field {
+    AcceptLanguage,
+    Connection,
+    ContentLength,
+    Expect,
+    ForwardedFor,
+    Host,
+    Purpose,
+    Referer,
+    TransferEncoding,
+    Upgrade,
+    UserAgent,
+    Other,
+}
+
+impl Field {
+    #[inline]
+    fn named(name: &str) -> Self {
+        // A browser sends a dozen others, which their length and first letter rule out in one jump.
+        let (known, field) = match (name.len(), name.bytes().next().map(|letter| letter.to_ascii_lowercase())) {
+            (4, Some(b'h')) => ("host", Self::Host),
+            (5, Some(b'x')) => ("x-moz", Self::Purpose),
+            (6, Some(b'e')) => ("expect", Self::Expect),
+            (7, Some(b'p')) => ("purpose", Self::Purpose),
+            (7, Some(b'r')) => ("referer", Self::Referer),
+            (7, Some(b'u')) => ("upgrade", Self::Upgrade),
+            (9, Some(b'x')) => ("x-purpose", Self::Purpose),
+            (10, Some(b'c')) => ("connection", Self::Connection),
+            (10, Some(b'u')) => ("user-agent", Self::UserAgent),
+            (11, Some(b's')) => ("sec-purpose", Self::Purpose),
+            (14, Some(b'c')) => ("content-length", Self::ContentLength),
+            (15, Some(b'a')) => ("accept-language", Self::AcceptLanguage),
+            (15, Some(b'x')) => ("x-forwarded-for", Self::ForwardedFor),
+            (17, Some(b't')) => ("transfer-encoding", Self::TransferEncoding),
+            _ => return Self::Other,
+        };
+        // Without a branch for each letter. Of the bytes in a name, only a capital differs by this bit alone.
+        let differences = name.bytes().zip(known.bytes()).fold(0, |all, (sent, known)| all | (sent | 0x20) ^ known);
+        if differences == 0 { field } else { Self::Other }
     }
 }
 
