@@ -18,7 +18,7 @@ use prometheus::IntCounter;
 pub use agent::Agent;
 pub use capture::{Clicks, Seen, referrer_host};
 pub use classify::{ClickEvent, ClickSink};
-pub use fold::{fold_now, keep_folding};
+pub use fold::keep_folding;
 pub use geoip::{Country, Geoip};
 pub use save::Saver;
 

@@ -16,6 +16,7 @@ mod list;
 mod migrate;
 mod postgres;
 mod previews;
+mod search;
 mod secrets;
 mod sqlite;
 mod stamp;
@@ -28,7 +29,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
-pub use clicks::{Click, ClickBatch, Label, Labels, PARTS, Snapshot, Subject};
+pub use clicks::{Click, ClickBatch, Label, Labels, OpenBatch, PARTS, Snapshot, Subject};
 use database::{Database, Lane, Purpose, Rows, Statement, Transaction, each};
 pub use error::{Outage, Result, StoreError};
 pub use feed::{Change, Head};

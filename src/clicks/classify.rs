@@ -9,9 +9,9 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::task::block_in_place;
 
 use super::agent::Agent;
-use super::capture::{Buffer, Record};
+use super::capture::{Buffer, OfSite, Record};
 use super::{Clicks, Country};
-use crate::store::{Click, ClickBatch, Dimension, Label, Labels, Visitors, slot_of};
+use crate::store::{Click, Dimension, Label, Labels, OpenBatch, Visitors, slot_of};
 
 /// One click, for other pipelines. Its texts are empty where nothing is known.
 pub struct ClickEvent<'a> {
@@ -32,22 +32,17 @@ pub trait ClickSink: Send + Sync {
 
 const LABEL_NAMES: [&str; 6] = ["referrer", "country", "device", "browser", "system", "variant"];
 
-pub fn classify(clicks: &Clicks, visitor_key: &[u8; 16]) -> ClickBatch {
-    let (buffers, geoip) = (clicks.take(), clicks.geoip.load_full());
-    let (mut labels, mut countries) = (Labels::default(), HashMap::<Option<Country>, Label>::default());
-    let hasher = SipHasher13::new_with_key(visitor_key);
-    let mut classified = Vec::new();
-    for buffer in &buffers {
-        let agents = agent_labels(buffer, &mut labels);
-        let referrers: Vec<Label> =
-            buffer.referrers.all.iter().map(|(_, host)| referrer_label(host, &mut labels)).collect();
-        let variants: Vec<Label> = buffer
-            .variants
-            .all
-            .iter()
-            .map(|(_, url)| labels.label(Dimension::Variant, &String::from_utf8_lossy(url)))
-            .collect();
-        for (site, of_site) in &buffer.by_site {
+/// Moves all that has been recorded into `batch`.
+pub fn classify(clicks: &Clicks, visitor_key: &[u8; 16], batch: &mut OpenBatch) {
+    let (geoip, hasher) = (clicks.geoip.load_full(), SipHasher13::new_with_key(visitor_key));
+    let mut countries = HashMap::<Option<Country>, Label>::default();
+    for buffer in clicks.take() {
+        let labels = &mut batch.labels;
+        let agents = agent_labels(&buffer, labels);
+        let referrers: Vec<Label> = buffer.referrers.all.iter().map(|(_, host)| referrer_label(host, labels)).collect();
+        let variant_label = |(_, url): &(_, Box<[u8]>)| labels.label(Dimension::Variant, &String::from_utf8_lossy(url));
+        let variants: Vec<Label> = buffer.variants.all.iter().map(variant_label).collect();
+        for (site, OfSite { records, missed_paths }) in buffer.by_site {
             let click = |record: &Record| {
                 let bot = Click {
                     link_id: record.link_id,
@@ -62,7 +57,7 @@ pub fn classify(clicks: &Clicks, visitor_key: &[u8; 16]) -> ClickBatch {
                 };
                 let country = record.country.or_else(|| geoip.as_ref()?.country(record.address));
                 let country = *countries.entry(country).or_insert_with(|| {
-                    labels.label(Dimension::Country, country.as_ref().map_or("unknown", Country::as_str))
+                    batch.labels.label(Dimension::Country, country.as_ref().map_or("unknown", Country::as_str))
                 });
                 let of = |labels: &[Label], position: Option<u16>| {
                     position.map_or(0, |position| labels[usize::from(position)])
@@ -71,33 +66,24 @@ pub fn classify(clicks: &Clicks, visitor_key: &[u8; 16]) -> ClickBatch {
                     [of(&referrers, record.referrer), country, device, browser, system, of(&variants, record.variant)];
                 Click { visitor: Visitors::mark(visitor_hash(hasher, record.address, agent_hash)), labels, ..bot }
             };
-            classified.push((site, buffer, of_site, of_site.records.iter().map(click).collect::<Vec<Click>>()));
+            let made: Vec<Click> = records.iter().map(click).collect();
+            batch.add(&site, &made);
+            if !missed_paths.is_empty() {
+                let now = slot_of(jiff::Timestamp::now().as_millisecond());
+                batch.add_names(&site, now, Dimension::MissedPath, missed_paths.into_iter());
+            }
+            let Some(sink) = clicks.sink.as_ref().filter(|_| !made.is_empty()) else { continue };
+            sink.send(&mut records.iter().zip(made).map(|(record, click)| ClickEvent {
+                unix_milliseconds: record.unix_milliseconds,
+                site: &site,
+                code: buffer.codes.get(&record.link_id).map_or("", |code| code),
+                is_bot: click.visitor == 0,
+                labels: std::array::from_fn(|index| {
+                    (LABEL_NAMES[index], batch.labels.name(click.labels[index]).map_or("", |(_, name)| name))
+                }),
+            }));
         }
     }
-
-    let mut batch = ClickBatch::new(&labels, classified.iter().map(|(site, _, _, clicks)| (&***site, &clicks[..])));
-    let now = slot_of(jiff::Timestamp::now().as_millisecond());
-    for (site, buffer, of_site, made) in &classified {
-        if !of_site.missed_paths.is_empty() {
-            batch.add_names(
-                site,
-                now,
-                Dimension::MissedPath,
-                of_site.missed_paths.iter().map(|(path, &count)| (path.clone(), count)),
-            );
-        }
-        let Some(sink) = clicks.sink.as_ref().filter(|_| !made.is_empty()) else { continue };
-        sink.send(&mut of_site.records.iter().zip(made).map(|(record, click)| ClickEvent {
-            unix_milliseconds: record.unix_milliseconds,
-            site,
-            code: buffer.codes.get(&record.link_id).map_or("", |code| code),
-            is_bot: click.visitor == 0,
-            labels: std::array::from_fn(|index| {
-                (LABEL_NAMES[index], labels.name(click.labels[index]).map_or("", |(_, name)| name))
-            }),
-        }));
-    }
-    batch
 }
 
 /// For each of a buffer's user agents that is a person's: its hash, and its device, browser and system.
@@ -191,7 +177,8 @@ mod tests {
         };
         std::thread::scope(|scope| (0..THREADS).for_each(|thread| drop(scope.spawn(move || flood(thread)))));
 
-        let (sent, batch) = (usize::from(THREADS) * EACH, classify(&clicks, &[0; 16]));
+        let (sent, mut batch) = (usize::from(THREADS) * EACH, OpenBatch::default());
+        classify(&clicks, &[0; 16], &mut batch);
         let [referrers, countries] = *named.lock();
         assert_eq!((batch.clicks(), countries), (sent as u64, sent));
         assert!(referrers < sent / 2, "{referrers}");

@@ -2,13 +2,13 @@
 
 use std::convert::Infallible;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use prometheus::IntGauge;
 
 use crate::metrics::gauge;
-use crate::store::{Outage, PARTS, Result, Store};
+use crate::store::{Outage, PARTS, Store};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -26,23 +26,11 @@ pub async fn keep_folding(store: Store, period: Duration) -> Infallible {
             // A time far ahead comes from a wrong clock, and must not put a fold off.
             let due = parts.iter().filter(|(_, folded_at)| now.duration_since(*folded_at).unsigned_abs() >= period);
             for &(part, _) in due.take(parts_per_look).collect::<Vec<_>>() {
-                store.fold_clicks(part).await?;
+                store.fold_clicks(vec![part]).await?;
             }
             Ok(())
         };
         outage.note(look.await);
         tokio::time::sleep(LOOK_EVERY).await;
     }
-}
-
-/// Folds as much of the log as `time` allows, for a reader who sorts by the folded totals.
-pub async fn fold_now(store: &Store, time: Duration) -> Result<()> {
-    let began = Instant::now();
-    for (part, _) in store.unfolded_parts().await? {
-        if began.elapsed() > time {
-            break;
-        }
-        store.fold_clicks(part).await?;
-    }
-    Ok(())
 }

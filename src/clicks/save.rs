@@ -10,14 +10,14 @@ use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 use super::classify::classify;
 use super::{Clicks, DROPPED};
 use crate::metrics::{counter, gauge};
-use crate::store::{ClickBatch, Outage, Store};
+use crate::store::{ClickBatch, OpenBatch, Outage, Store};
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 
 /// Often, so that the buffers stay small and no burst of classifying delays redirects on a shared core.
 const GATHER_EVERY: Duration = Duration::from_millis(200);
 
-/// What an outage can pile up: about 15 million clicks.
+/// What an outage can pile up: about 20 million clicks.
 const MAX_WAITING_BYTES: usize = 256 << 20;
 const MAX_BATCH_BYTES: usize = 4 << 20;
 
@@ -32,6 +32,7 @@ static UNSAVED: LazyLock<IntGauge> = LazyLock::new(|| gauge("waypost_clicks_unsa
 /// Batches that have no number yet, and so may still grow.
 struct Waiting {
     clicks: Arc<Clicks>,
+    open: OpenBatch,
     batches: VecDeque<ClickBatch>,
     /// A random one stands in while the store is away, which only counts some visitors twice.
     visitor_key: [u8; 16],
@@ -39,11 +40,20 @@ struct Waiting {
 
 impl Waiting {
     fn gather(&mut self) {
-        let batch = classify(&self.clicks, &self.visitor_key);
+        let before = self.open.clicks();
+        classify(&self.clicks, &self.visitor_key, &mut self.open);
+        UNSAVED.add((self.open.clicks() - before).cast_signed());
+        if self.open.is_full() {
+            self.pack();
+        }
+    }
+
+    fn pack(&mut self) {
+        let batch = self.open.pack();
         if self.batches.iter().map(ClickBatch::bytes).sum::<usize>() > MAX_WAITING_BYTES {
+            UNSAVED.sub(batch.clicks().cast_signed());
             return DROPPED.inc_by(batch.clicks());
         }
-        UNSAVED.add(batch.clicks().cast_signed());
         match self.batches.back_mut() {
             _ if batch.is_empty() => {}
             Some(last) if last.bytes() < MAX_BATCH_BYTES => last.absorb(batch),
@@ -79,7 +89,8 @@ impl Saver {
         LazyLock::force(&DROPPED);
         LazyLock::force(&SAVED);
         LazyLock::force(&UNSAVED);
-        let waiting = Waiting { clicks, batches: VecDeque::new(), visitor_key: rand::random() };
+        let waiting =
+            Waiting { clicks, open: OpenBatch::default(), batches: VecDeque::new(), visitor_key: rand::random() };
         Self {
             store,
             waiting,
@@ -115,6 +126,7 @@ impl Saver {
             return 0;
         }
         self.waiting.gather();
+        self.waiting.pack();
         let lost = self.waiting.batches.drain(..).chain(self.frozen.take()).map(|batch| batch.clicks()).sum();
         DROPPED.inc_by(lost);
         UNSAVED.sub(lost.cast_signed());
@@ -132,6 +144,7 @@ impl Saver {
             (self.waiting.visitor_key, self.has_visitor_key) = (key, true);
         }
         self.waiting.gather();
+        self.waiting.pack();
         loop {
             let batch = match &self.frozen {
                 Some(batch) => batch,

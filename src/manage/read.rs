@@ -1,7 +1,5 @@
 //! Reading links.
 
-use std::time::Duration;
-
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
@@ -16,9 +14,6 @@ const DEFAULT_PAGE: usize = 50;
 const MAX_PAGE: usize = 1000;
 const MAX_SEARCH_CHARS: usize = 8192;
 const MAX_SEARCH_TERMS: usize = 32;
-
-/// Sorting goes by folded totals. This much folding first makes it exact on all but a busy store.
-const FOLD_BEFORE_SORTING: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Deserialize, utoipa::IntoParams, clap::Args)]
 #[serde(deny_unknown_fields)]
@@ -87,7 +82,7 @@ impl Manager {
             .map(|cursor| read_cursor(cursor, sort))
             .transpose()?;
         if sort == Sort::Clicks && after.is_none() {
-            crate::clicks::fold_now(&self.store, FOLD_BEFORE_SORTING).await?;
+            self.store.fold_if_small().await?;
         }
 
         let filter = Filter {
@@ -98,8 +93,13 @@ impl Manager {
             terms: &terms,
         };
         let (links, next) = self.heavy_read(async { Ok(self.store.list(&filter, sort, after, limit).await?) }).await?;
+        let mut items = self.views(&policy, links).await?;
+        // On a busy store the page was chosen by counts that are a few minutes old.
+        if sort == Sort::Clicks {
+            items.sort_by_key(|link| std::cmp::Reverse(link.click_count));
+        }
         Ok(Page {
-            items: self.views(&policy, links).await?,
+            items,
             next_cursor: next.map(|cursor| {
                 URL_SAFE_NO_PAD.encode(postcard::to_stdvec(&(sort as u8, cursor)).expect("a cursor always serialises"))
             }),

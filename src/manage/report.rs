@@ -1,6 +1,7 @@
 //! Reports on the clicks of a link, a tag or a site.
 
 mod periods;
+mod sparklines;
 
 use std::cmp::Reverse;
 
@@ -14,7 +15,7 @@ pub use periods::Interval;
 use super::fields::one_line;
 use super::{Actor, Manager, Refusal, Result};
 use crate::link::{Key, LinkId, Route, Site, candidates};
-use crate::store::{Dimension, Filter, Snapshot, Subject, Tally};
+use crate::store::{Counts, Dimension, Filter, Snapshot, Subject, Tally};
 
 const NAMES_SHOWN: usize = 100;
 const TOP_LINKS_SHOWN: usize = 20;
@@ -168,7 +169,9 @@ impl Manager {
                 snapshot.tallies(&subjects, &calendar.slots, take).await?;
                 if is_whole_site {
                     let likely = tally.shares(Dimension::TopLink).into_iter().filter_map(|(id, _)| id.parse().ok());
-                    by_link = snapshot.people(likely.take(TOP_LINK_CANDIDATES).collect(), &calendar.slots).await?;
+                    let likely: Vec<LinkId> = likely.take(TOP_LINK_CANDIDATES).collect();
+                    let add = |link_id, _, counts: Counts| *by_link.entry(link_id).or_default() += counts.people;
+                    snapshot.counts(&likely, &calendar.slots, add).await?;
                 }
                 let top_links =
                     if link.is_none() { Some(top_links(&mut snapshot, site, by_link).await?) } else { None };

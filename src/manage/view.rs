@@ -45,6 +45,8 @@ pub struct LinkView {
     pub preview: Option<PreviewView>,
     #[serde(skip)]
     stamp: Stamp,
+    #[serde(skip)]
+    pub(super) id: LinkId,
 }
 
 #[derive(Debug, Serialize, utoipa::ToSchema)]
@@ -98,6 +100,7 @@ impl LinkView {
                 checked_at: it.checked_at,
             }),
             stamp,
+            id: link.id,
         }
     }
 

@@ -167,6 +167,7 @@ impl Node {
         self.previewer
             .iter()
             .for_each(|previewer| keep_running("fetching previews", previewer, Previewer::keep_fetching));
+        keep_running("indexing links", &self.module.store, Store::keep_indexing);
         let keeper = (self.manager.clone(), self.settings.retention.clone());
         keep_running("housekeeping", &keeper, |(manager, retention)| manager.keep_house(retention));
         self.module.start_jobs()

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use tokio::task::block_in_place;
 
-pub use batch::ClickBatch;
+pub use batch::{ClickBatch, OpenBatch};
 pub use log::{Click, Label, Labels};
 pub use rows::{PARTS, SITES_PART, Subject, day_period};
 
@@ -21,25 +21,37 @@ use super::database::{Insert, Lane, Purpose, Rows, Statement, Transaction, each,
 use super::tally::{Counts, Slot, Tally};
 use super::{Result, Store, now, time};
 use crate::link::LinkId;
+use log::LogRow;
 use rows::{Additions, part_of};
 
 const SUBJECTS_PER_READ: usize = 500;
 const PARTS_PER_READ: usize = 8;
 
+/// A log with no more bytes of counts, about a thousand clicks, is folded in a few milliseconds.
+const SMALL_LOG_BYTES: i64 = 32 * 1024;
+
 fn lock(part: i64) -> Statement {
     sql!("UPDATE waypost_click_parts SET folded_at = $2 WHERE part = $1", part, now().as_microsecond())
 }
 
-fn select_log(parts: Vec<i64>) -> Statement {
-    sql!("SELECT entries FROM waypost_click_log WHERE part = ANY($1)", parts)
+fn select_counts(parts: Vec<i64>) -> Statement {
+    sql!("SELECT counts FROM waypost_click_log WHERE part = ANY($1)", parts)
 }
 
 fn parts_of(link_ids: impl Iterator<Item = LinkId>) -> Vec<i64> {
     Vec::from_iter(link_ids.map(part_of).collect::<BTreeSet<_>>())
 }
 
-fn blobs(rows: Rows) -> Result<Vec<Vec<u8>>> {
-    rows.into_iter().map(|mut row| row.blob()).collect()
+fn log_rows(rows: Rows) -> Result<Vec<LogRow>> {
+    rows.into_iter().map(|mut row| Ok(LogRow { counts: row.blob()?, details: row.blob()? })).collect()
+}
+
+fn count_log(rows: Rows, mut add: impl FnMut(LinkId, Slot, Counts)) -> Result<()> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    // A busy log is many megabytes.
+    block_in_place(|| rows.into_iter().try_for_each(|mut row| log::count(&row.blob()?, &mut add)))
 }
 
 impl Store {
@@ -61,9 +73,15 @@ impl Store {
             number,
             now().as_microsecond(),
         );
-        let mut log = Insert::new("waypost_click_log", "part, writer, batch, entries");
-        for (part, row) in (0..PARTS).zip(&batch.log).filter(|(_, row)| !row.is_empty()) {
-            log.push([part.into(), writer.into(), number.into(), row.clone().into()]);
+        let mut log = Insert::new("waypost_click_log", "part, writer, batch, counts, details");
+        for (part, row) in (0..PARTS).zip(&batch.log).filter(|(_, row)| !row.counts.is_empty()) {
+            log.push([
+                part.into(),
+                writer.into(),
+                number.into(),
+                row.counts.clone().into(),
+                row.details.clone().into(),
+            ]);
         }
         let mut transaction = self.begin(Purpose::Write).await?;
         if transaction.query(claim).await?.is_empty() {
@@ -85,15 +103,32 @@ impl Store {
         rows.into_iter().map(|mut row| Ok((row.int()?, time(row.int()?)?))).collect()
     }
 
-    /// Moves one part of the log into the links' tallies and totals.
-    pub async fn fold_clicks(&self, part: i64) -> Result<()> {
+    /// Moves parts of the log, given in order, into the links' tallies and totals.
+    pub async fn fold_clicks(&self, parts: Vec<i64>) -> Result<()> {
         let mut transaction = self.begin(Purpose::Write).await?;
-        let drain = sql!("DELETE FROM waypost_click_log WHERE part = $1 RETURNING entries", part);
-        let [_, log] = each(transaction.run(vec![lock(part), drain]).await?)?;
+        let mut statements: Vec<Statement> = parts.iter().copied().map(lock).collect();
+        statements.push(sql!("DELETE FROM waypost_click_log WHERE part = ANY($1) RETURNING counts, details", parts));
+        let log = log_rows(transaction.run(statements).await?.pop().unwrap_or_default())?;
         let mut additions = Additions::new();
-        log::sum(&blobs(log)?, |_| true, |link_id, tally| rows::add(&mut additions, Subject::link(link_id), tally))?;
+        log::sum(&log, |_, _| true, |link_id, tally| rows::add(&mut additions, Subject::link(link_id), tally))?;
         let statements = rows::merge(&mut *transaction, additions).await?;
         transaction.commit(statements).await
+    }
+
+    /// For a reader who sorts by the folded totals, which are then exact on all but a busy store.
+    pub async fn fold_if_small(&self) -> Result<()> {
+        const ROW_BYTES: i64 = 16;
+        let select = sql!(
+            "SELECT part, length(counts) + $2 FROM waypost_click_log LIMIT $1",
+            SMALL_LOG_BYTES / ROW_BYTES + 1,
+            ROW_BYTES
+        );
+        let (mut parts, mut bytes) = (BTreeSet::new(), 0);
+        for mut row in self.query(Lane::General, select).await? {
+            parts.insert(row.int()?);
+            bytes += row.int()?;
+        }
+        if (1..=SMALL_LOG_BYTES).contains(&bytes) { self.fold_clicks(Vec::from_iter(parts)).await } else { Ok(()) }
     }
 
     /// All saved clicks of these links, folded or not.
@@ -104,21 +139,13 @@ impl Store {
         }
         let subjects: Vec<i64> = link_ids.iter().map(|&id| Subject::link(id).0).collect();
         let totals = sql!("SELECT subject, people, bots FROM waypost_totals WHERE subject = ANY($1)", subjects);
-        let statements = vec![totals, select_log(parts_of(link_ids.iter().copied()))];
+        let statements = vec![totals, select_counts(parts_of(link_ids.iter().copied()))];
         let [totals, log] = each(self.database().await?.read(Lane::General, statements).await?)?;
         for mut row in totals {
             let link_id = Subject(row.int()?).link_id().unwrap_or_default();
             counts.insert(link_id, Counts { people: row.int()?.cast_unsigned(), bots: row.int()?.cast_unsigned() });
         }
-        let add = |click: Click| {
-            if let Some(counts) = counts.get_mut(&click.link_id) {
-                *if click.visitor == 0 { &mut counts.bots } else { &mut counts.people } += 1;
-            }
-        };
-        // A busy log is tens of megabytes.
-        if !log.is_empty() {
-            block_in_place(|| log::each(&blobs(log)?, add))?;
-        }
+        count_log(log, |link_id, _, more| counts.get_mut(&link_id).into_iter().for_each(|counts| counts.add(more)))?;
         Ok(counts)
     }
 
@@ -142,36 +169,32 @@ impl Snapshot {
             rows::read(&mut *self.0, some.iter().map(|subject| subject.0).collect(), range, &mut take).await?;
         }
         let link_ids: HashSet<LinkId> = subjects.iter().filter_map(|subject| subject.link_id()).collect();
-        let is_wanted = |click: &Click| link_ids.contains(&click.link_id) && range.contains(&click.slot);
-        self.read_log(parts_of(link_ids.iter().copied()), |log| {
-            log::sum(log, is_wanted, |link_id, tally| take(Subject::link(link_id), &tally))
-        })
-        .await
-    }
-
-    /// People's clicks on a few links in a range. Counting a busy link's log is far quicker than tallying it.
-    pub async fn people(&mut self, link_ids: Vec<LinkId>, range: &Range<Slot>) -> Result<HashMap<LinkId, u64>> {
-        let mut people: HashMap<LinkId, u64> = link_ids.iter().map(|&id| (id, 0)).collect();
-        let mut add = |link_id, clicks| people.get_mut(&link_id).into_iter().for_each(|people| *people += clicks);
-        let subjects = link_ids.iter().map(|&id| Subject::link(id).0).collect();
-        rows::read(&mut *self.0, subjects, range, &mut |subject, tally| {
-            add(subject.link_id().unwrap_or_default(), tally.counts().people)
-        })
-        .await?;
-        let count = |log: &[Vec<u8>]| {
-            log::each(log, |click| add(click.link_id, u64::from(click.visitor != 0 && range.contains(&click.slot))))
-        };
-        self.read_log(parts_of(link_ids.into_iter()), count).await.map(|()| people)
-    }
-
-    async fn read_log(&mut self, parts: Vec<i64>, mut read: impl FnMut(&[Vec<u8>]) -> Result<()> + Send) -> Result<()> {
-        for some in parts.chunks(PARTS_PER_READ) {
-            let log = blobs(self.0.query(select_log(some.to_vec())).await?)?;
+        let is_wanted = |link_id, slot| link_ids.contains(&link_id) && range.contains(&slot);
+        for parts in parts_of(link_ids.iter().copied()).chunks(PARTS_PER_READ) {
+            let select = sql!("SELECT counts, details FROM waypost_click_log WHERE part = ANY($1)", parts.to_vec());
+            let log = log_rows(self.0.query(select).await?)?;
             if !log.is_empty() {
-                block_in_place(|| read(&log))?;
+                block_in_place(|| log::sum(&log, is_wanted, |link_id, tally| take(Subject::link(link_id), &tally)))?;
             }
         }
         Ok(())
+    }
+
+    /// Hands over counts that together hold all saved clicks of some links in a range. It is far quicker than tallies.
+    pub async fn counts(
+        &mut self,
+        link_ids: &[LinkId],
+        range: &Range<Slot>,
+        mut take: impl FnMut(LinkId, Slot, Counts) + Send,
+    ) -> Result<()> {
+        let wanted: HashSet<LinkId> = link_ids.iter().copied().collect();
+        let mut add = |link_id, slot, counts| {
+            if wanted.contains(&link_id) && range.contains(&slot) {
+                take(link_id, slot, counts);
+            }
+        };
+        rows::read_series(&mut *self.0, link_ids, range, &mut add).await?;
+        count_log(self.0.query(select_counts(parts_of(link_ids.iter().copied()))).await?, add)
     }
 
     pub async fn end(self) -> Result<()> {

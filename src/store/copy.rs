@@ -8,8 +8,8 @@ use super::{Result, Store, StoreError};
 
 const ROWS_PER_PAGE: usize = 2000;
 
-/// Each table, its columns, and how many of the first are its primary key. The saved survey is
-/// left behind: a node makes another.
+/// Each table, its columns, and how many of the first are its primary key. The saved survey and
+/// the search index are left behind: a node makes them again.
 const TABLES: [(&str, &str, usize); 16] = [
     ("waypost_meta", "name, value", 1),
     ("waypost_head", "store_id, stamp, last_link_id, links, code_counter, code_secret", 1),
@@ -23,7 +23,7 @@ const TABLES: [(&str, &str, usize); 16] = [
     ("waypost_previews", "link_id, due_at, dead, preview", 1),
     ("waypost_complaints", "link_id, made_at, reason", 2),
     ("waypost_click_writers", "writer, batch, saved_at", 1),
-    ("waypost_click_log", "part, writer, batch, entries", 3),
+    ("waypost_click_log", "part, writer, batch, counts, details", 3),
     ("waypost_click_parts", "part, folded_at", 1),
     ("waypost_tallies", "subject, period, tally", 2),
     ("waypost_totals", "subject, people, bots", 1),
@@ -93,7 +93,7 @@ mod tests {
         let settings = StoreSettings { url: StoreUrl::Sqlite(folder.path().join("a.db")), ..StoreSettings::default() };
         let schema = sql!(
             "SELECT t.name, (SELECT group_concat(name, ', ') FROM pragma_table_info(t.name)) FROM sqlite_schema t
-             WHERE type = 'table' AND name <> 'waypost_survey' ORDER BY rowid"
+             WHERE type = 'table' AND name <> 'waypost_survey' AND name NOT LIKE 'waypost_search%' ORDER BY rowid"
         );
         let rows = Store::new(&settings).unwrap().query(Lane::General, schema).await.unwrap();
         let found: Vec<_> = rows.into_iter().map(|mut row| (row.text().unwrap(), row.text().unwrap())).collect();

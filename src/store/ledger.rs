@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::database::{Insert, Lane, Purpose, Statement, Transaction, only_row, sql};
 use super::links::{ALL_COLUMNS, COLUMNS, flags, json, select_by_keys};
-use super::{Result, Stamp, Store, StoreError, Stored, now};
+use super::{Result, Stamp, Store, StoreError, Stored, now, search};
 use crate::link::{Code, Key, Link, LinkId};
 
 pub struct Ledger {
@@ -226,6 +226,7 @@ impl Ledger {
     pub(super) async fn commit(mut self) -> Result<()> {
         let mut statements = Vec::new();
         if !self.replaced.is_empty() {
+            statements.push(search::outdate(self.replaced.clone(), self.stamp));
             statements.push(sql!("DELETE FROM waypost_tags WHERE link_id = ANY($1)", self.replaced.clone()));
             statements.push(sql!("DELETE FROM waypost_links WHERE id = ANY($1)", self.replaced));
         }

@@ -10,6 +10,7 @@ const DELETED: i64 = 1;
 const GENERATED: i64 = 2;
 pub const PREFIX: i64 = 4;
 const COPY: i64 = 8;
+const DISABLED: i64 = 16;
 
 /// What [`Stored::read`] takes from `waypost_links l`.
 pub const COLUMNS: &str =
@@ -57,7 +58,6 @@ impl Stored {
         let expires_at = options.expires_at.filter(|_| !link.deleted).map_or(0, |end| end.as_microsecond().max(1));
         let mut words = link.code.as_str().to_owned();
         words.extend(options.title.iter().chain(&options.tags).flat_map(|text| ["\n", text]));
-
         words.extend(options.aliases.iter().flat_map(|alias| ["\n", alias.as_str()]));
 
         let mut tag_keys: Vec<String> = options.tags.iter().map(|tag| tag_key(&link.site, tag)).collect();
@@ -87,6 +87,7 @@ pub fn flags(link: &Link) -> i64 {
         | flag(link.generated, GENERATED)
         | flag(link.options.prefix, PREFIX)
         | flag(link.options.copy_of.is_some(), COPY)
+        | flag(link.options.disabled, DISABLED)
 }
 
 pub fn tag_key(site: &str, tag: &str) -> String {

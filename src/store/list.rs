@@ -1,8 +1,10 @@
 //! Listing and searching. Pages go by the last row's sort key, so writes between them skip nothing.
 
+mod seek;
+
 use serde::{Deserialize, Serialize};
 
-use super::database::{Lane, Statement, Value};
+use super::database::{Lane, Row, Rows, Statement, Value};
 use super::links::{COLUMNS, select_by_ids, tag_key};
 use super::{Result, Snapshot, Store, Stored, Subject, now};
 use crate::link::{LinkId, encode_for_header};
@@ -33,7 +35,7 @@ pub enum State {
     Deleted,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Filter<'a> {
     /// Unset: all that are not deleted.
     pub state: Option<State>,
@@ -58,6 +60,17 @@ struct Query {
 }
 
 impl Query {
+    fn searching(terms: &[&str]) -> Self {
+        let mut query = Self::default();
+        for term in terms {
+            let [in_words, in_target] = spellings(term).map(|text| query.bind(pattern(&text)));
+            query.conditions.push(format!(
+                "(l.words LIKE {in_words} ESCAPE '!' OR l.long_url COLLATE \"C\" ILIKE {in_target} ESCAPE '!')"
+            ));
+        }
+        query
+    }
+
     fn bind(&mut self, value: impl Into<Value>) -> String {
         self.params.push(value.into());
         format!("${}", self.params.len())
@@ -67,6 +80,40 @@ impl Query {
         let param = self.bind(value);
         self.conditions.push(format!("{left} {param}"));
     }
+
+    /// Requires the filter's state and owner.
+    fn narrow(&mut self, filter: &Filter<'_>) {
+        // Copies under second codes are never listed. The indexes' conditions are spelt the same.
+        let (flags, now) = (format!("(l.flags & 9) = {}", u8::from(filter.state == Some(State::Deleted))), now());
+        self.conditions.push(flags);
+        match filter.state {
+            Some(State::Active) => {
+                self.require("(l.flags & 16) = 0 AND l.expires_at NOT BETWEEN 1 AND", now.as_microsecond())
+            }
+            Some(State::Disabled) => self.conditions.push("(l.flags & 25) = 16".to_owned()),
+            Some(State::Expired) => self.require("l.expires_at <> 0 AND l.expires_at <=", now.as_microsecond()),
+            Some(State::Dead) => {
+                self.conditions.push("l.id IN (SELECT link_id FROM waypost_previews WHERE dead = 1)".to_owned())
+            }
+            Some(State::Deleted) | None => {}
+        }
+        if let Some(owner) = filter.owner {
+            self.require("l.owner =", owner);
+        }
+    }
+}
+
+/// One page of a list.
+struct Wanted<'a> {
+    filter: &'a Filter<'a>,
+    sort: Sort,
+    after: Option<Cursor>,
+    limit: usize,
+}
+
+struct Listed {
+    stored: Stored,
+    cursor: Cursor,
 }
 
 impl Store {
@@ -78,26 +125,19 @@ impl Store {
         after: Option<Cursor>,
         limit: usize,
     ) -> Result<(Vec<Stored>, Option<Cursor>)> {
-        let statement = select(filter, sort, after, limit + 1);
-        // These may read every link, which can take longer than a store is given to answer.
-        let mut rows = if filter.terms.is_empty() && filter.state.is_none() && sort != Sort::Clicks {
-            self.query(Lane::General, statement).await?
+        let wanted = Wanted { filter, sort, after, limit: limit + 1 };
+        let mut page = if filter.terms.is_empty() && filter.state.is_none() && sort != Sort::Clicks {
+            wanted.read(self.query(Lane::General, wanted.select(None)).await?)?
         } else {
+            // At worst these read every link, which can take longer than a store is given to answer.
             let mut snapshot = self.snapshot().await?;
-            let rows = snapshot.0.query(statement).await?;
-            snapshot.end().await.map(|()| rows)?
+            let page = seek::Seeker::page(&mut snapshot, &wanted).await?;
+            snapshot.end().await.map(|()| page)?
         };
-        let has_more = rows.len() > limit;
-        rows.truncate(limit);
-        let (mut links, mut last) = (Vec::with_capacity(rows.len()), None);
-        for mut row in rows {
-            links.push(Stored::read(&mut row)?);
-            last = Some(match sort {
-                Sort::Code => Cursor::Text(row.text()?, row.text()?),
-                _ => Cursor::Number(row.int()?, row.int()?),
-            });
-        }
-        Ok((links, last.filter(|_| has_more)))
+        let has_more = page.len() > limit;
+        page.truncate(limit);
+        let (links, mut cursors): (Vec<_>, Vec<_>) = page.into_iter().map(|it| (it.stored, it.cursor)).unzip();
+        Ok((links, cursors.pop().filter(|_| has_more)))
     }
 }
 
@@ -115,83 +155,102 @@ impl Snapshot {
     }
 }
 
+const BY_AGE: [&str; 2] = ["l.created_at", "l.id"];
+
 /// The conditions, the tables, and the columns that give the order of age.
 fn filtered(filter: &Filter<'_>, sort: Sort, has_cursor: bool) -> (Query, String, [&'static str; 2]) {
-    let mut query = Query::default();
-    // Options are JSON in which a quote within a text is escaped, so only the field itself matches.
-    const IS_DISABLED: &str = "l.options LIKE '%\"disabled\":true%'";
-    // Copies under second codes are never listed.
-    query.conditions.push(format!("(l.flags & 9) = {}", u8::from(filter.state == Some(State::Deleted))));
-    match filter.state {
-        Some(State::Active) => {
-            query.require(&format!("NOT {IS_DISABLED} AND l.expires_at NOT BETWEEN 1 AND"), now().as_microsecond())
-        }
-        Some(State::Disabled) => query.conditions.push(IS_DISABLED.to_owned()),
-        Some(State::Expired) => query.require("l.expires_at <> 0 AND l.expires_at <=", now().as_microsecond()),
-        Some(State::Dead) => {
-            query.conditions.push("l.id IN (SELECT link_id FROM waypost_previews WHERE dead = 1)".to_owned())
-        }
-        Some(State::Deleted) | None => {}
+    let mut query = Query::searching(filter.terms);
+    query.narrow(filter);
+    if let Some(tag) = filter.tag {
+        query.require("l.id = t.link_id AND t.tag =", tag_key(filter.site, tag));
+        // SQLite takes a cross join's order as given.
+        return (query, "waypost_tags t CROSS JOIN waypost_links l".to_owned(), ["t.created_at", "t.link_id"]);
     }
-    let mut tables = "waypost_links l".to_owned();
-    let mut by_age = ["l.created_at", "l.id"];
-    match filter.tag {
-        Some(tag) => {
-            // SQLite takes a cross join's order as given.
-            tables = "waypost_tags t CROSS JOIN waypost_links l".to_owned();
-            by_age = ["t.created_at", "t.link_id"];
-            query.conditions.push("l.id = t.link_id".to_owned());
-            query.require("t.tag =", tag_key(filter.site, tag));
-        }
+    let index = match filter.state {
         // A site's keys lie together, and `0` follows `/`.
-        None if sort == Sort::Code => {
+        _ if sort == Sort::Code => {
             if !has_cursor {
                 query.require("l.key >=", format!("{}/", filter.site));
             }
             query.require("l.key <", format!("{}0", filter.site));
             query.require("l.site || '' =", filter.site);
+            return (query, "waypost_links l".to_owned(), BY_AGE);
         }
-        None => query.require("l.site =", filter.site),
-    }
-    if let Some(owner) = filter.owner {
-        query.require("l.owner =", owner);
-    }
-    for term in filter.terms {
-        let (in_words, in_target) =
-            (query.bind(pattern(&term.to_lowercase())), query.bind(pattern(&encode_for_header(term))));
-        query
-            .conditions
-            .push(format!("(l.words LIKE {in_words} ESCAPE '!' OR l.long_url ILIKE {in_target} ESCAPE '!')"));
-    }
-    (query, tables, by_age)
+        Some(State::Deleted) => "INDEXED BY waypost_links_deleted",
+        Some(State::Disabled) => "INDEXED BY waypost_links_disabled",
+        Some(State::Expired) => "INDEXED BY waypost_links_expiring",
+        Some(State::Dead) => "NOT INDEXED",
+        Some(State::Active) | None => "",
+    };
+    query.require("l.site =", filter.site);
+    (query, format!("waypost_links l /*sqlite {index} sqlite*/"), BY_AGE)
 }
 
-fn select(filter: &Filter<'_>, sort: Sort, after: Option<Cursor>, limit: usize) -> Statement {
-    let (mut query, mut tables, by_age) = filtered(filter, sort, after.is_some());
-    let ([first, second], descends) = match sort {
-        Sort::Newest => (by_age, true),
-        Sort::Oldest => (by_age, false),
-        Sort::Code => (["l.key", "l.code"], false),
-        Sort::Clicks => {
-            tables += &format!(" LEFT JOIN waypost_totals c ON c.subject = {}", Subject::link_in_sql());
-            (["COALESCE(c.people, 0)", "l.id"], true)
-        }
-    };
-    let (beyond, direction) = if descends { ("<", "DESC") } else { (">", "ASC") };
-    if let Some(cursor) = after {
-        let (a, b) = match cursor {
-            Cursor::Number(a, b) => (query.bind(a), query.bind(b)),
-            Cursor::Text(a, b) => (query.bind(a), query.bind(b)),
-        };
-        query.conditions.push(format!("({first}, {second}) {beyond} ({a}, {b})"));
+/// As [`filtered`], for reading given links by their ids.
+fn among(filter: &Filter<'_>, ids: Vec<LinkId>) -> (Query, String, [&'static str; 2]) {
+    let mut query = Query::searching(filter.terms);
+    query.narrow(filter);
+    let ids = query.bind(ids);
+    query.require(&format!("l.id = ANY({ids}) AND l.site || '' ="), filter.site);
+    if let Some(tag) = filter.tag {
+        let tag = query.bind(tag_key(filter.site, tag));
+        query.conditions.push(format!(
+            "EXISTS (SELECT 1 FROM waypost_tags t WHERE t.tag = {tag} AND t.created_at = l.created_at AND t.link_id = l.id)"
+        ));
     }
-    let limit = query.bind(limit as i64);
-    let text = format!(
-        "SELECT {COLUMNS}, {first}, {second} FROM {tables} WHERE {} \
-         ORDER BY {first} {direction}, {second} {direction} LIMIT {limit}",
-        query.conditions.join(" AND "),
-    );
-    Statement::new(text, query.params)
+    (query, "waypost_links l /*sqlite NOT INDEXED sqlite*/".to_owned(), BY_AGE)
+}
+
+impl Wanted<'_> {
+    /// From among some links, or else from all.
+    fn select(&self, ids: Option<Vec<LinkId>>) -> Statement {
+        let (mut query, mut tables, by_age) = match ids {
+            Some(ids) => among(self.filter, ids),
+            None => filtered(self.filter, self.sort, self.after.is_some()),
+        };
+        let ([first, second], descends) = match self.sort {
+            Sort::Newest => (by_age, true),
+            Sort::Oldest => (by_age, false),
+            Sort::Code => (["l.key", "l.code"], false),
+            Sort::Clicks => {
+                let subject = Subject::link_in_sql();
+                tables += &format!(" LEFT JOIN waypost_totals c ON c.subject = {subject} AND c.people > 0");
+                (["COALESCE(c.people, 0)", "COALESCE(c.subject, l.id)"], true)
+            }
+        };
+        let (beyond, direction) = if descends { ("<", "DESC") } else { (">", "ASC") };
+        if let Some(cursor) = &self.after {
+            let (a, b) = match cursor {
+                Cursor::Number(a, b) => (query.bind(*a), query.bind(*b)),
+                Cursor::Text(a, b) => (query.bind(a.as_str()), query.bind(b.as_str())),
+            };
+            query.conditions.push(format!("({first}, {second}) {beyond} ({a}, {b})"));
+        }
+        let limit = query.bind(self.limit as i64);
+        let text = format!(
+            "SELECT {COLUMNS}, {first}, {second} FROM {tables} WHERE {} \
+             ORDER BY {first} {direction}, {second} {direction} LIMIT {limit}",
+            query.conditions.join(" AND "),
+        );
+        Statement::new(text, query.params)
+    }
+
+    fn read(&self, rows: Rows) -> Result<Vec<Listed>> {
+        let listed = |mut row: Row| {
+            let stored = Stored::read(&mut row)?;
+            let cursor = match self.sort {
+                Sort::Code => Cursor::Text(row.text()?, row.text()?),
+                _ => Cursor::Number(row.int()?, row.int()?),
+            };
+            Ok(Listed { stored, cursor })
+        };
+        rows.into_iter().map(listed).collect()
+    }
+}
+
+/// A term as it would stand in a link's words, and in its target.
+fn spellings(term: &str) -> [String; 2] {
+    [term.to_lowercase(), encode_for_header(term).into_owned()]
 }
 
 fn pattern(term: &str) -> String {

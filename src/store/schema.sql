@@ -19,7 +19,7 @@ CREATE TABLE waypost_links (
     expires_at BIGINT NOT NULL,
     -- Equal for links that may stand in for each other. 0: this one may not.
     fingerprint BIGINT NOT NULL,
-    -- 1 deleted, 2 generated, 4 prefix, 8 the copy of a link under one of its second codes.
+    -- 1 deleted, 2 generated, 4 prefix, 8 the copy of a link under one of its second codes, 16 disabled.
     flags BIGINT NOT NULL,
     key TEXT COLLATE "C" NOT NULL,
     site TEXT COLLATE "C" NOT NULL,
@@ -35,6 +35,29 @@ CREATE INDEX waypost_links_by_age ON waypost_links (site, created_at, id) WHERE 
 CREATE INDEX waypost_links_by_owner ON waypost_links (site, owner, created_at, id) WHERE (flags & 9) = 0;
 CREATE INDEX waypost_links_by_fingerprint ON waypost_links (fingerprint) WHERE fingerprint <> 0;
 CREATE INDEX waypost_links_by_expiry ON waypost_links (expires_at) WHERE expires_at <> 0;
+CREATE INDEX waypost_links_deleted ON waypost_links (site, created_at, id) WHERE (flags & 9) = 1;
+CREATE INDEX waypost_links_disabled ON waypost_links (site, created_at, id) WHERE (flags & 25) = 16;
+CREATE INDEX waypost_links_expiring ON waypost_links (site, created_at, id, expires_at) WHERE expires_at <> 0;
+
+-- The search index, which can be made anew from the links: see search.rs.
+CREATE TABLE waypost_search_segments (
+    number BIGINT PRIMARY KEY,
+    last_id BIGINT NOT NULL,
+    version BIGINT NOT NULL,
+    is_full BIGINT NOT NULL,
+    blocks BYTEA NOT NULL
+);
+
+CREATE TABLE waypost_search_pages (
+    id BIGINT PRIMARY KEY,
+    bits BYTEA NOT NULL
+);
+
+-- Links that have changed since their segment was built.
+CREATE TABLE waypost_search_edits (
+    link_id BIGINT PRIMARY KEY,
+    stamp BIGINT NOT NULL
+);
 
 CREATE TABLE waypost_tags (
     -- The site, a slash, and the tag in lower case.
@@ -122,14 +145,17 @@ CREATE TABLE waypost_click_writers (
     saved_at BIGINT NOT NULL
 );
 
--- Clicks that are saved but not yet folded. A link's part is its id modulo 256.
+-- Clicks that are saved but not yet folded. A link's part is its id modulo 256. Compressing
+-- rows that live for minutes would cost more than writing them.
 CREATE TABLE waypost_click_log (
     part BIGINT NOT NULL,
     writer BIGINT NOT NULL,
     batch BIGINT NOT NULL,
-    entries BYTEA NOT NULL,
+    -- Enough for totals, and a fraction of the whole: see clicks/log.rs.
+    counts BYTEA NOT NULL,
+    details BYTEA NOT NULL,
     PRIMARY KEY (part, writer, batch)
-);
+) WITH (toast_tuple_target = 8160);
 
 CREATE TABLE waypost_click_parts (
     part BIGINT PRIMARY KEY,
@@ -150,3 +176,4 @@ CREATE TABLE waypost_totals (
     people BIGINT NOT NULL,
     bots BIGINT NOT NULL
 );
+CREATE INDEX waypost_totals_by_people ON waypost_totals (people, subject) WHERE people > 0;

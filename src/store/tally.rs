@@ -15,6 +15,9 @@ pub type Slot = i64;
 pub const SLOT_MILLISECONDS: i64 = 15 * 60 * 1000;
 pub const SLOTS_PER_DAY: i64 = 96;
 
+/// The fewest names that a tally keeps of any dimension.
+const ROOM: usize = 200;
+
 pub fn slot_of(unix_milliseconds: i64) -> Slot {
     unix_milliseconds.div_euclid(SLOT_MILLISECONDS)
 }
@@ -52,7 +55,7 @@ impl Dimension {
     fn room(self) -> usize {
         match self {
             Self::Country => 300,
-            _ => 200,
+            _ => ROOM,
         }
     }
 }
@@ -69,7 +72,7 @@ struct Share {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
-    /// In order.
+    /// In order. It comes first, so that it can be read by itself.
     series: Vec<(Slot, Counts)>,
     pub visitors: Visitors,
     /// In order of dimension and name.
@@ -80,6 +83,9 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// Of a packed day.
+    pub(super) const MAX_SERIES_BYTES: i64 = 1 + SLOTS_PER_DAY * 20;
+
     /// Each name is given once.
     pub fn new(
         slot: Slot,
@@ -160,6 +166,9 @@ impl Tally {
 
     /// Drops the names with the fewest possible clicks. It leaves some room, so that it is seldom needed.
     fn trim(&mut self) {
+        if self.shares.len() <= ROOM {
+            return;
+        }
         let mut start = 0;
         while let Some(dimension) = self.shares.get(start).map(|share| share.dimension) {
             let mut end = self.shares.partition_point(|share| share.dimension <= dimension);
@@ -184,6 +193,11 @@ impl Tally {
     }
 
     pub(super) fn unpack(packed: &[u8]) -> Result<Self> {
+        postcard::from_bytes(packed).map_err(StoreError::damaged)
+    }
+
+    /// From the beginning of a packed tally.
+    pub(super) fn unpack_series(packed: &[u8]) -> Result<Vec<(Slot, Counts)>> {
         postcard::from_bytes(packed).map_err(StoreError::damaged)
     }
 }

@@ -5,7 +5,10 @@
 
 use compact_str::CompactString;
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes;
 
+use super::rows::PARTS;
 use crate::link::LinkId;
 use crate::store::tally::{Counts, Dimension, Mark, Slot, Tally, Visitors};
 use crate::store::{Result, StoreError};
@@ -53,6 +56,10 @@ impl Labels {
         *self.positions.entry(name).or_insert(self.names.len() as Label)
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.names.len()
+    }
+
     pub fn name(&self, label: Label) -> Option<&(Dimension, CompactString)> {
         self.names.get(usize::from(label).checked_sub(1)?)
     }
@@ -78,99 +85,135 @@ impl Labels {
     }
 }
 
-/// A piece of a log row: the names that it uses, then its clicks. Rows are pieces end to end.
+/// The clicks of one part, in pieces that each hold one slot. Rows are joined by joining their columns.
 #[derive(Clone, Default)]
-pub struct Piece {
-    /// This piece's label for each of the batch's.
-    own_labels: Vec<Label>,
-    used: Vec<Label>,
-    clicks: Vec<u8>,
-    last: (LinkId, Slot),
+pub struct LogRow {
+    /// Each piece is its slot, its part, and its [`Entry`]s in order of link.
+    pub counts: Vec<u8>,
+    /// Each piece is the names that it uses, and then the visitor and labels of each person's click.
+    pub details: Vec<u8>,
 }
 
-impl Piece {
-    #[inline]
-    pub fn push(&mut self, click: &Click, labels: &Labels) {
-        self.own_labels.resize(labels.names.len() + 1, 0);
-        let own_labels = click.labels.map(|label| {
-            let own = &mut self.own_labels[usize::from(label)];
-            if *own == 0 && label != 0 {
-                self.used.push(label);
-                *own = self.used.len() as Label;
-            }
-            *own
-        });
-        let entry = (click.link_id - self.last.0, click.slot - self.last.1, click.visitor, own_labels);
-        self.clicks.extend_from_slice(postcard::to_slice(&entry, &mut [0; 48]).expect("a click fits"));
-        self.last = (click.link_id, click.slot);
-    }
-
-    /// Empty if it has no click.
-    pub fn pack(self, labels: &Labels) -> Vec<u8> {
-        if self.clicks.is_empty() {
-            return Vec::new();
-        }
-        let names: Vec<_> = self.used.iter().filter_map(|&label| labels.name(label)).collect();
-        let packed = Vec::with_capacity(self.clicks.len() + names.len() * 24);
-        postcard::to_extend(&(names, serde_bytes::Bytes::new(&self.clicks)), packed).expect("a piece always serialises")
-    }
-}
-
+/// How far the link's id lies past the one before, in steps of [`PARTS`], and its people and bots.
+type Entry = (u64, u32, u32);
 type Names<'a> = Vec<(Dimension, &'a str)>;
 
-/// Hands each piece's names and clicks to `take`. The clicks' labels are positions in those names.
-fn read(mut row: &[u8], mut take: impl FnMut(&Names<'_>, &mut dyn Iterator<Item = Click>)) -> Result<()> {
-    while !row.is_empty() {
-        let ((names, mut packed), rest): ((Names<'_>, &[u8]), _) =
-            postcard::take_from_bytes(row).map_err(StoreError::damaged)?;
-        let (mut link_id, mut slot) = (0_i64, 0_i64);
-        let mut clicks = std::iter::from_fn(|| {
-            let ((link_step, slot_step, visitor, labels), rest) = postcard::take_from_bytes(packed).ok()?;
-            (link_id, slot, packed) = (link_id.wrapping_add(link_step), slot.wrapping_add(slot_step), rest);
-            Some(Click { link_id, slot, visitor, labels })
-        });
-        take(&names, &mut clicks);
-        if !packed.is_empty() {
-            return Err(StoreError::damaged("a row of the click log is cut short"));
+fn append(bytes: &mut Vec<u8>, value: &impl Serialize) {
+    *bytes = postcard::to_extend(value, std::mem::take(bytes)).expect("clicks always serialise");
+}
+
+#[inline]
+fn take<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> Result<T> {
+    let (value, rest) = postcard::take_from_bytes(bytes).map_err(StoreError::damaged)?;
+    *bytes = rest;
+    Ok(value)
+}
+
+impl LogRow {
+    pub fn pack(clicks: &mut [Click], labels: &Labels) -> Self {
+        clicks.sort_unstable_by_key(|click| (click.slot, click.link_id));
+        let mut row = Self::default();
+        for of_slot in clicks.chunk_by(|a, b| a.slot == b.slot) {
+            // A piece numbers its own labels, so that it need hold only those names.
+            let (mut own_labels, mut names) = (vec![0; labels.len() + 1], Names::new());
+            let mut own_label = |label: Label| {
+                let own = &mut own_labels[usize::from(label)];
+                if *own == 0
+                    && let Some((dimension, name)) = labels.name(label)
+                {
+                    names.push((*dimension, name));
+                    *own = names.len() as Label;
+                }
+                *own
+            };
+            let (mut entries, mut people) =
+                (Vec::with_capacity(of_slot.len() * 4), Vec::with_capacity(of_slot.len() * 9));
+            let part = of_slot[0].link_id % PARTS;
+            let mut last = part;
+            for of_link in of_slot.chunk_by(|a, b| a.link_id == b.link_id) {
+                let step = (of_link[0].link_id - std::mem::replace(&mut last, of_link[0].link_id)) / PARTS;
+                let mut entry: Entry = (step.cast_unsigned(), 0, of_link.len() as u32);
+                for click in of_link.iter().filter(|click| click.visitor != 0) {
+                    (entry.1, entry.2) = (entry.1 + 1, entry.2 - 1);
+                    append(&mut people, &(click.visitor, click.labels.map(&mut own_label)));
+                }
+                append(&mut entries, &entry);
+            }
+            append(&mut row.counts, &(of_slot[0].slot, part, Bytes::new(&entries)));
+            append(&mut row.details, &(names, Bytes::new(&people)));
         }
-        row = rest;
+        row
+    }
+
+    pub fn append(&mut self, later: Self) {
+        self.counts.extend(later.counts);
+        self.details.extend(later.details);
+    }
+}
+
+/// Reads the next piece of a row's counts.
+#[inline]
+fn read_piece(counts: &mut &[u8], mut each: impl FnMut(LinkId, Slot, Counts) -> Result<()>) -> Result<()> {
+    let (slot, mut link_id, mut entries): (Slot, LinkId, &[u8]) = take(counts)?;
+    while !entries.is_empty() {
+        let (step, people, bots): Entry = take(&mut entries)?;
+        link_id = link_id.wrapping_add(step.cast_signed().wrapping_mul(PARTS));
+        each(link_id, slot, Counts { people: people.into(), bots: bots.into() })?;
     }
     Ok(())
 }
 
-pub fn each(rows: &[Vec<u8>], mut take: impl FnMut(Click)) -> Result<()> {
-    rows.iter().try_for_each(|row| read(row, |_, clicks| clicks.for_each(&mut take)))
+/// Goes through a row's counts.
+pub fn count(mut counts: &[u8], mut add: impl FnMut(LinkId, Slot, Counts)) -> Result<()> {
+    while !counts.is_empty() {
+        read_piece(&mut counts, |link_id, slot, counts| {
+            add(link_id, slot, counts);
+            Ok(())
+        })?;
+    }
+    Ok(())
 }
 
 /// Sums the wanted clicks of log rows into a tally for each link and slot. One may come in several parts.
-pub fn sum(rows: &[Vec<u8>], is_wanted: impl Fn(&Click) -> bool, mut take: impl FnMut(LinkId, Tally)) -> Result<()> {
+pub fn sum(
+    rows: &[LogRow],
+    is_wanted: impl Fn(LinkId, Slot) -> bool,
+    mut add: impl FnMut(LinkId, Tally),
+) -> Result<()> {
     let (mut labels, mut held, mut seen) = (Labels::default(), Vec::<Click>::new(), Vec::new());
     let mut hand_over = |labels: &mut Labels, held: &mut Vec<Click>| {
         held.sort_unstable_by_key(|click| (click.link_id, click.slot));
         for alike in held.chunk_by(|a, b| (a.link_id, a.slot) == (b.link_id, b.slot)) {
-            take(alike[0].link_id, labels.tally(alike[0].slot, alike, &mut seen));
+            add(alike[0].link_id, labels.tally(alike[0].slot, alike, &mut seen));
         }
         held.clear();
         *labels = Labels::default();
     };
     for row in rows {
-        read(row, |names, clicks| {
-            let first = held.len();
-            held.extend(clicks.filter(&is_wanted));
+        let (mut counts, mut details) = (&row.counts[..], &row.details[..]);
+        while !counts.is_empty() {
+            let (first, (names, mut people)): (_, (Names<'_>, &[u8])) = (held.len(), take(&mut details)?);
+            read_piece(&mut counts, |link_id, slot, counts| {
+                let is_wanted = is_wanted(link_id, slot);
+                for _ in 0..counts.people {
+                    let (visitor, labels) = take(&mut people)?;
+                    held.extend(is_wanted.then_some(Click { link_id, slot, visitor, labels }));
+                }
+                let bot = Click { link_id, slot, visitor: 0, labels: [0; 6] };
+                held.extend(std::iter::repeat_n(bot, if is_wanted { counts.bots as usize } else { 0 }));
+                Ok(())
+            })?;
             if held.len() > first {
-                let shared: Vec<Label> = names
-                    .iter()
-                    .map(|&(dimension, name)| labels.label_within(Label::MAX.into(), dimension, name))
-                    .collect();
-                let translate = |own: Label| {
-                    usize::from(own).checked_sub(1).and_then(|index| shared.get(index)).copied().unwrap_or(0)
-                };
+                let shared =
+                    names.iter().map(|&(dimension, name)| labels.label_within(Label::MAX.into(), dimension, name));
+                let shared: Vec<Label> = std::iter::once(0).chain(shared).collect();
+                let translate = |own: Label| shared.get(usize::from(own)).copied().unwrap_or(0);
                 held[first..].iter_mut().for_each(|click| click.labels = click.labels.map(translate));
             }
-            if held.len() >= CLICKS_SUMMED_AT_A_TIME || labels.names.len() >= Labels::ROOM {
+            if held.len() >= CLICKS_SUMMED_AT_A_TIME || labels.len() >= Labels::ROOM {
                 hand_over(&mut labels, &mut held);
             }
-        })?;
+        }
     }
     hand_over(&mut labels, &mut held);
     Ok(())

@@ -7,7 +7,7 @@ use std::ops::Range;
 use crate::link::LinkId;
 use crate::store::Result;
 use crate::store::database::{Insert, Statement, Transaction, sql};
-use crate::store::tally::{SLOTS_PER_DAY, Slot, Tally};
+use crate::store::tally::{Counts, SLOTS_PER_DAY, Slot, Tally};
 
 /// The click log is split by link, so that a fold or a report reads a small share of it.
 pub const PARTS: i64 = 256;
@@ -80,7 +80,7 @@ pub async fn merge(transaction: &mut dyn Transaction, additions: Additions) -> R
     let mut totals = Insert::new("waypost_totals AS t", "subject, people, bots");
     let mut additions = additions.into_iter().peekable();
     while let Some(&((subject, _), _)) = additions.peek() {
-        let (mut rows, mut total) = (BTreeMap::<i64, Tally>::new(), crate::store::Counts::default());
+        let (mut rows, mut total) = (BTreeMap::<i64, Tally>::new(), Counts::default());
         while let Some(((_, slot), added)) = additions.next_if(|((of, _), _)| *of == subject) {
             total.add(added.counts());
             for period in [slot, day_period(slot)] {
@@ -140,11 +140,33 @@ pub async fn read(
     for (period, subjects) in straddling {
         let first_of_day = (-period - 1) * SLOTS_PER_DAY;
         let slots = sql!(SELECT, subjects, first_of_day.max(range.start), (first_of_day + SLOTS_PER_DAY - 1).min(last));
-
         for mut row in snapshot.query(slots).await? {
             let (subject, _period) = (row.int()?, row.int()?);
             take(Subject(subject), &Tally::unpack(&row.blob()?)?);
         }
+    }
+    Ok(())
+}
+
+/// Hands over the folded counts of links, for the whole UTC days that a range touches.
+pub async fn read_series(
+    snapshot: &mut dyn Transaction,
+    link_ids: &[LinkId],
+    range: &Range<Slot>,
+    take: &mut (impl FnMut(LinkId, Slot, Counts) + Send),
+) -> Result<()> {
+    let select = sql!(
+        format!(
+            "SELECT subject, substr(tally, 1, {}) FROM waypost_tallies WHERE subject = ANY($1) AND period BETWEEN $2 AND $3",
+            Tally::MAX_SERIES_BYTES
+        ),
+        link_ids.iter().map(|&id| Subject::link(id).0).collect::<Vec<_>>(),
+        day_period(range.end - 1),
+        day_period(range.start),
+    );
+    for mut row in snapshot.query(select).await? {
+        let link_id = Subject(row.int()?).link_id().unwrap_or_default();
+        Tally::unpack_series(&row.blob()?)?.into_iter().for_each(|(slot, counts)| take(link_id, slot, counts));
     }
     Ok(())
 }

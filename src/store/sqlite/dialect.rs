@@ -11,7 +11,7 @@ use crate::store::{Result, StoreError};
 /// Its `VALUES` twin runs once for each position in the lists.
 const FROM_LISTS: &str = "SELECT * FROM unnest(";
 
-const SPELLINGS: [(&str, &str); 6] = [
+const SPELLINGS: [(&str, &str); 8] = [
     ("$", "?"),
     ("= ANY(", "IN rarray("),
     (FROM_LISTS, "VALUES ("),
@@ -20,10 +20,17 @@ const SPELLINGS: [(&str, &str); 6] = [
     // SQLite's LIKE ignores the case of ASCII letters.
     (" ILIKE ", " LIKE "),
     (" COLLATE \"C\"", ""),
+    // With no statistics, it must sometimes be told which index to take.
+    ("/*sqlite", ""),
+    ("sqlite*/", ""),
 ];
 
-const TABLE_SPELLINGS: [(&str, &str); 3] =
-    [("BIGINT", "INTEGER"), ("BYTEA", "BLOB"), ("/* clustered */", "WITHOUT ROWID")];
+const TABLE_SPELLINGS: [(&str, &str); 4] = [
+    ("BIGINT", "INTEGER"),
+    ("BYTEA", "BLOB"),
+    ("/* clustered */", "WITHOUT ROWID"),
+    (" WITH (toast_tuple_target = 8160)", ""),
+];
 
 pub fn run(connection: &Connection, statement: Statement) -> Result<Rows> {
     let Statement { sql, params } = statement;

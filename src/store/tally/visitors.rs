@@ -11,7 +11,7 @@ const RANK_BITS: u32 = 5;
 /// Enough for several hundred million visitors.
 const MAX_RANK: u32 = 18;
 
-/// Up to here a list of marks is smaller than the registers, and more exact.
+/// Up to about here a list of marks is smaller than the registers, and more exact.
 const MAX_MARKS: usize = 4096;
 
 /// All that is kept of one visitor. Never 0.
@@ -37,14 +37,16 @@ impl Visitors {
     }
 
     pub fn of(mut marks: Vec<Mark>) -> Self {
+        if marks.len() > MAX_MARKS {
+            let mut registers = vec![0; REGISTERS];
+            raise(&mut registers, &marks);
+            if registers.iter().filter(|&&rank| rank > 0).count() > MAX_MARKS {
+                return Self::Registers(registers);
+            }
+        }
         marks.sort_unstable();
         marks.dedup();
-        if marks.len() <= MAX_MARKS {
-            return Self::Marks(marks);
-        }
-        let mut registers = vec![0; REGISTERS];
-        raise(&mut registers, &marks);
-        Self::Registers(registers)
+        Self::Marks(marks)
     }
 
     pub fn merge(&mut self, other: &Self) {
