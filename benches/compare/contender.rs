@@ -19,13 +19,13 @@ const SAVE: Duration = Duration::from_millis(1500);
 pub struct Contender<'a> {
     server: &'a dyn Server,
     address: SocketAddr,
-    protocol: Protocol,
+    protocol: Protocol<'a>,
     earlier_clicks: u64,
     redirects: u64,
 }
 
 impl<'a> Contender<'a> {
-    pub fn new(server: &'a dyn Server, protocol: Protocol) -> Result<Self> {
+    pub fn new(server: &'a dyn Server, protocol: Protocol<'a>) -> Result<Self> {
         Ok(Self { server, address: server.address(), protocol, earlier_clicks: server.saved_clicks()?, redirects: 0 })
     }
 

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,7 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use tempfile::TempDir;
 
 use crate::options::Options;
+use crate::process::Process;
 use crate::sample::Sample;
 use crate::workload::{self, Link, Visitors};
 
@@ -28,7 +30,7 @@ pub struct Lab {
     pub options: Options,
     pub links: Vec<Link>,
     pub visitors: Visitors,
-    seed: u64,
+    pub seed: u64,
     rng: RefCell<SmallRng>,
     cores: [usize; 2],
 }
@@ -62,6 +64,13 @@ impl Lab {
         let directory = TempDir::with_prefix_in("waypost-bench-", &self.options.scratch)?;
         fs::set_permissions(&directory, Permissions::from_mode(0o755))?;
         Ok(directory)
+    }
+
+    /// Makes a folder like another, on disk by the time it returns.
+    pub fn copy(&self, from: &Path, to: &Path) -> Result<()> {
+        let mut command = self.command(Core::Load, "cp");
+        Process::spawn("cp", command.args(["--archive", "--no-target-directory"]).args([from, to]))?.finish()?;
+        Process::spawn("sync", self.command(Core::Load, "sync").arg("--file-system").arg(to))?.finish().map(drop)
     }
 
     pub fn command(&self, core: Core, program: impl AsRef<OsStr>) -> Command {

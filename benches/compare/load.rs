@@ -1,6 +1,8 @@
 //! The load generator: a closed loop on one thread that checks and counts every answer.
 
 mod http1;
+mod http2;
+pub mod tls;
 
 use std::cell::RefCell;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -10,15 +12,29 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio::net::{TcpSocket, TcpStream};
 
 use crate::wait;
+use tls::Identity;
 
 pub const CONNECTIONS: usize = 64;
+pub const HOST: &str = "go.example.com";
 
 /// How requests reach the server. A further protocol is a variant here and an arm in `client`.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Protocol {
+#[derive(Clone, Copy)]
+pub enum Protocol<'a> {
     KeepAlive,
     /// The client closes after one answer, as a browser that leaves for the target does.
     NewConnection,
+    /// The same, with a full handshake.
+    FirstHttps(&'a Identity),
+    Http2(&'a Identity),
+}
+
+impl<'a> Protocol<'a> {
+    pub fn identity(self) -> Option<&'a Identity> {
+        match self {
+            Self::KeepAlive | Self::NewConnection => None,
+            Self::FirstHttps(identity) | Self::Http2(identity) => Some(identity),
+        }
+    }
 }
 
 pub struct Request<'a> {
@@ -71,7 +87,11 @@ pub struct Outcome {
 }
 
 /// Sends every request and awaits its answer, so that the counts are exact.
-pub fn run<'a>(server: SocketAddr, protocol: Protocol, requests: impl Iterator<Item = Request<'a>>) -> Result<Outcome> {
+pub fn run<'a>(
+    server: SocketAddr,
+    protocol: Protocol<'_>,
+    requests: impl Iterator<Item = Request<'a>>,
+) -> Result<Outcome> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let requests = RefCell::new(requests.fuse());
     let outcome = RefCell::new(Outcome::default());
@@ -91,23 +111,30 @@ pub fn run<'a>(server: SocketAddr, protocol: Protocol, requests: impl Iterator<I
 
 async fn client<'a>(
     server: SocketAddr,
-    protocol: Protocol,
+    protocol: Protocol<'_>,
     next: &impl Fn() -> Option<Request<'a>>,
     outcome: &RefCell<Outcome>,
 ) -> Result<()> {
     let mut codec = http1::Codec::default();
-    let mut kept = None;
+    let (mut kept, mut multiplexed) = (None, None);
+    let name = if matches!(protocol, Protocol::Http2(_)) { "h2" } else { "http/1.1" };
+    let connector = protocol.identity().map(|identity| identity.connector(name)).transpose()?;
+    let secure = async || {
+        let connector = connector.as_ref().context("this protocol has no TLS")?;
+        anyhow::Ok(connector.connect(HOST.try_into()?, connect(server).await?).await?)
+    };
     while let Some(request) = next() {
         let start = Instant::now();
-        let mut stream = match kept.take() {
-            Some(stream) => stream,
-            None => connect(server).await.context("cannot connect")?,
-        };
-        codec.exchange(&mut stream, &request).await?;
-        kept = match protocol {
-            Protocol::KeepAlive => Some(stream),
-            Protocol::NewConnection => None,
-        };
+        match (protocol, &mut kept, &mut multiplexed) {
+            (Protocol::KeepAlive, Some(stream), _) => codec.exchange(stream, &request).await?,
+            (Protocol::KeepAlive, kept, _) => codec.exchange(kept.insert(connect(server).await?), &request).await?,
+            (Protocol::NewConnection, ..) => codec.exchange(&mut connect(server).await?, &request).await?,
+            (Protocol::FirstHttps(_), ..) => codec.exchange(&mut secure().await?, &request).await?,
+            (Protocol::Http2(_), _, Some(connection)) => http2::Connection::exchange(connection, &request).await?,
+            (Protocol::Http2(_), _, multiplexed) => {
+                multiplexed.insert(http2::Connection::open(secure().await?).await?).exchange(&request).await?
+            }
+        }
 
         let mut outcome = outcome.borrow_mut();
         outcome.latencies.push(start.elapsed().as_secs_f64());
@@ -117,10 +144,11 @@ async fn client<'a>(
 }
 
 /// From one of many loopback addresses: visitors then differ, and ports do not run out.
-async fn connect(server: SocketAddr) -> std::io::Result<TcpStream> {
+async fn connect(server: SocketAddr) -> Result<TcpStream> {
     let socket = TcpSocket::new_v4()?;
     socket.bind((Ipv4Addr::new(127, 1, rand::random(), rand::random()), 0).into())?;
-    socket.connect(server).await
+    socket.set_nodelay(true)?;
+    socket.connect(server).await.context("cannot connect")
 }
 
 /// One watchdog, because a timer for each request would slow the generator.

@@ -7,6 +7,7 @@ mod contender;
 mod lab;
 mod load;
 mod options;
+mod pipeline;
 mod process;
 mod report;
 mod rows;
@@ -16,12 +17,27 @@ mod usage;
 mod wait;
 mod workload;
 
+/// The click pipeline is no part of the library's interface, so its source is compiled in here.
+#[path = "../../src"]
+#[allow(dead_code, unused_imports, reason = "only the pipeline is used")]
+mod product {
+    pub mod clicks;
+    pub mod config;
+    pub mod link;
+    pub mod metrics;
+    pub mod store;
+}
+
 use anyhow::{Context, Result, anyhow};
 use clap::Parser;
 
 use lab::Lab;
 use options::Options;
+use product::{clicks, config, link, metrics, store};
 use report::Report;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> Result<()> {
     rustls::crypto::aws_lc_rs::default_provider()

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::{Parser, ValueEnum, value_parser};
 
 use crate::rows::Row;
+use crate::servers::store::{ENGINES, Engine};
 
 /// Measures Waypost against its peers and prints a Markdown table.
 #[derive(Parser)]
@@ -23,6 +24,9 @@ pub struct Options {
     /// The length of a turn
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u64).range(1..))]
     pub seconds: u64,
+    /// For rows that compare stores, just this one [default: both]
+    #[arg(long)]
+    store: Option<Engine>,
     /// Repeats the links and visits of an earlier run [default: random]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
@@ -41,6 +45,10 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn engines(&self) -> Vec<Engine> {
+        self.store.map_or(ENGINES.to_vec(), |engine| vec![engine])
+    }
+
     pub fn rows(&self) -> &[Row] {
         if self.rows.is_empty() { Row::value_variants() } else { &self.rows }
     }

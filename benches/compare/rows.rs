@@ -3,6 +3,7 @@
 mod create;
 mod edit;
 mod footprint;
+mod hour;
 mod import;
 mod list;
 mod page;
@@ -13,16 +14,23 @@ use anyhow::Result;
 
 use crate::lab::Lab;
 use crate::load::Protocol;
+use crate::load::tls::Identity;
 use crate::report::Report;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Row {
-    /// A hot redirect, start-up and memory, against nginx's `map`
+    /// A hot redirect, against nginx's `map`
     Hot,
+    /// Start-up and memory, against nginx's `map`
+    Footprint,
     /// A hot redirect, against nginx with Lua and Redis
     Lua,
     /// A hot redirect on a new connection, against nginx's `map`
     Connect,
+    /// A first click over HTTPS, against nginx's `map`
+    Https,
+    /// A hot redirect over HTTP/2, against nginx's `map`
+    Http2,
     /// A hot redirect with rules, against one without
     Rules,
     /// A page of the site, against a bare Pingora proxy and nginx
@@ -39,18 +47,24 @@ pub enum Row {
     Edit,
     /// Lists, searches and reports, against a tenth of the data
     List,
+    /// Saving and folding clicks for a simulated hour, against its first minutes
+    Hour,
 }
 
 impl Row {
     pub fn run(self, lab: &Lab, report: &mut Report) -> Result<()> {
         match self {
-            Self::Hot => {
-                redirect::against_map(lab, report, "Hot redirect, keep-alive", Protocol::KeepAlive)?;
-                footprint::run(lab, report)
-            }
+            Self::Hot => redirect::against_map(lab, report, "Hot redirect, keep-alive", Protocol::KeepAlive),
+            Self::Footprint => footprint::run(lab, report),
             Self::Lua => redirect::against_lua(lab, report),
             Self::Connect => {
                 redirect::against_map(lab, report, "Hot redirect, new connection", Protocol::NewConnection)
+            }
+            Self::Https => {
+                redirect::against_map(lab, report, "First HTTPS click", Protocol::FirstHttps(&Identity::new(lab)?))
+            }
+            Self::Http2 => {
+                redirect::against_map(lab, report, "Hot redirect over HTTP/2", Protocol::Http2(&Identity::new(lab)?))
             }
             Self::Rules => rules::run(lab, report),
             Self::Page => page::run(lab, report),
@@ -60,6 +74,7 @@ impl Row {
             Self::Import => import::run(lab, report),
             Self::Edit => edit::run(lab, report),
             Self::List => list::run(lab, report),
+            Self::Hour => hour::run(lab, report),
         }
     }
 }

@@ -51,6 +51,11 @@ pub fn cpu(programs: &[&Process]) -> Result<Cpu> {
     })
 }
 
+/// Of this program alone.
+pub fn own_cpu() -> Result<Cpu> {
+    Ok(Stat::read(std::process::id()).context("/proc does not know this process")?.own)
+}
+
 /// The high-water mark of each program's largest process, summed. Adding up a program's processes
 /// would count the pages that they share many times.
 pub fn peak_bytes(programs: &[&Process]) -> Result<f64> {

@@ -106,7 +106,7 @@ pub fn visits<'a>(
 
 /// The link in a place of the Zipf order, from 1. A prime stride scatters the popular links, which
 /// would otherwise be neighbours in the store.
-pub fn ranked(links: &[Link], place: usize) -> &Link {
+pub fn ranked<T>(links: &[T], place: usize) -> &T {
     &links[place * 2_654_435_761 % links.len()]
 }
 

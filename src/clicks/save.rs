@@ -137,7 +137,7 @@ impl Saver {
     }
 
     /// Whether everything that was recorded before the call is saved.
-    async fn save(&mut self) -> bool {
+    pub async fn save(&mut self) -> bool {
         if !self.has_visitor_key
             && let Ok(key) = self.waiting.gather_during(self.store.visitor_key()).await
         {

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use anyhow::{Context, Result, ensure};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use super::{Answer, Request};
+use super::{Answer, HOST, Request};
 
 /// More than any answer: a read that leaves room tells tokio not to try another.
 const READ_BYTES: usize = 16 * 1024;
@@ -40,7 +40,7 @@ impl Codec {
         let method = if request.body.is_some() { "POST " } else { "GET " };
         let [first, second] = request.headers;
         self.buffer.clear();
-        for part in [method, request.path, " HTTP/1.1\r\nHost: go.example.com\r\n", first, second] {
+        for part in [method, request.path, " HTTP/1.1\r\nHost: ", HOST, "\r\n", first, second] {
             self.buffer.extend_from_slice(part.as_bytes());
         }
         match &request.body {

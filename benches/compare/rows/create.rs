@@ -9,7 +9,7 @@ use crate::load::{Expected, Protocol, Request};
 use crate::report::Report;
 use crate::sample::Measure;
 use crate::servers::pgbench;
-use crate::servers::store::{ENGINES, Engine, Store};
+use crate::servers::store::{Engine, Store};
 use crate::servers::waypost::Setup;
 use crate::workload::pick;
 
@@ -18,7 +18,7 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
     let peer_store = Store::filled(lab, Engine::Postgres, &lab.links)?;
     let peer = peer_store.postgres()?;
 
-    for engine in ENGINES {
+    for engine in lab.options.engines() {
         peer.copy_links(lab)?;
         let store = Store::filled(lab, engine, &lab.links)?;
         let node = Setup::on(&store).start(lab)?;

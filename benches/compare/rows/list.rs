@@ -3,18 +3,20 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::contender::Contender;
 use crate::lab::Lab;
-use crate::load::Protocol;
+use crate::pipeline::{CLICKS_A_SECOND, Pipeline};
 use crate::report::Report;
 use crate::sample::{Measure, Sample, quantile};
-use crate::servers::store::{ENGINES, Store};
+use crate::servers::store::Store;
 use crate::servers::waypost::{Node, Setup};
-use crate::workload::{COMMON_WORD, Link, Popularity, RARE_WORD, ranked, visits};
+use crate::store::PARTS;
+use crate::workload::{COMMON_WORD, Link, RARE_WORD, ranked};
 
 const CLICKS_A_LINK: usize = 10;
+const DAYS: usize = 30;
 /// A turn's figure is their median.
 const CALLS_A_TURN: usize = 5;
 
@@ -24,12 +26,28 @@ struct Call {
     is_right: fn(&Value, &[Link]) -> bool,
 }
 
-const CALLS: [Call; 6] = [
+const CALLS: [Call; 11] = [
     Call { name: "List", path: |_| "/api/urls".to_owned(), is_right: |page, _| page["next_cursor"].is_string() },
+    Call {
+        name: "List by clicks",
+        path: |_| "/api/urls?sort=clicks".to_owned(),
+        // The order lags until the clicks are folded, so it cannot be checked.
+        is_right: |page, _| page["items"][0]["click_count"].is_u64(),
+    },
+    Call {
+        name: "List of disabled links",
+        path: |_| "/api/urls?state=disabled".to_owned(),
+        is_right: |page, _| page["items"].as_array().is_some_and(Vec::is_empty),
+    },
     Call {
         name: "Search, a common word",
         path: |_| format!("/api/urls?q={COMMON_WORD}"),
         is_right: |page, _| page["items"][0]["long_url"].as_str().is_some_and(|url| url.contains(COMMON_WORD)),
+    },
+    Call {
+        name: "Search, a host",
+        path: |_| "/api/urls?q=www123.example".to_owned(),
+        is_right: |page, _| page["items"][0]["long_url"].as_str().is_some_and(|url| url.contains("www123.")),
     },
     Call {
         name: "Search, a rare word",
@@ -37,51 +55,71 @@ const CALLS: [Call; 6] = [
         is_right: |page, links| page["items"][0]["code"] == links[0].code(),
     },
     Call {
+        name: "Search, a code",
+        path: |links| format!("/api/urls?q={}", ranked(links, 7).code()),
+        is_right: |page, links| {
+            page["items"].as_array().into_iter().flatten().any(|it| it["code"] == ranked(links, 7).code())
+        },
+    },
+    Call {
         name: "One link",
         path: |links| format!("/api/urls{}", ranked(links, 1).path),
         is_right: |link, _| link["click_count"].as_u64() > Some(0),
+    },
+    Call {
+        name: "Stats of the busiest link",
+        path: |links| format!("/api/urls{}/stats", ranked(links, 1).path),
+        is_right: |stats, _| stats["clicks"].as_u64() > Some(0),
+    },
+    Call {
+        name: "Stats of the 100th",
+        path: |links| format!("/api/urls{}/stats", ranked(links, 100).path),
+        is_right: |stats, _| stats["clicks"].as_u64() > Some(0),
     },
     Call {
         name: "Overview",
         path: |_| "/api/stats".to_owned(),
         is_right: |stats, links| stats["clicks"] == links.len() * CLICKS_A_LINK,
     },
-    // Last, because it folds some of the log.
-    Call {
-        name: "List by clicks",
-        path: |_| "/api/urls?sort=clicks".to_owned(),
-        // The order lags until the clicks are folded, so it cannot be checked.
-        is_right: |page, _| page["items"][0]["click_count"].is_u64(),
-    },
 ];
 
 pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
     let (all, tenth) = (&lab.links[..], &lab.links[..lab.links.len() / 10]);
-    for engine in ENGINES {
+    for engine in lab.options.engines() {
         let (large, small) = (Store::filled(lab, engine, all)?, Store::filled(lab, engine, tenth)?);
-        let mut compare = |clicks: &str, large: &Node<'_>, small: &Node<'_>| -> Result<()> {
+        let mut compare = |clicks: &str| -> Result<()> {
+            [&large, &small].iter().try_for_each(|store| store.settle(lab))?;
+            let start = |store| Setup::on(store).with("cache.preload", false).start(lab);
+            let (large, small) = (start(&large)?, start(&small)?);
             for call in &CALLS {
                 let work = format!("{}, {engine}, {clicks}", call.name);
                 eprintln!("{work}");
-                let [ours, theirs] = lab.rounds(|| Ok([call.time(large, all)?, call.time(small, tenth)?]))?;
+                let [ours, theirs] = lab.rounds(|| Ok([call.time(&large, all)?, call.time(&small, tenth)?]))?;
                 report.add(&work, "A tenth of the data", Measure::Elapsed, [&ours, &theirs]);
             }
             Ok(())
         };
 
-        let nodes = [clicked(lab, &large, all)?, clicked(lab, &small, tenth)?];
-        compare("clicks in the log", &nodes[0], &nodes[1])?;
-        nodes.into_iter().try_for_each(|node| node.fold(lab).map(drop))?;
-        compare("clicks folded", &Setup::on(&large).start(lab)?, &Setup::on(&small).start(lab)?)?;
+        let pipelines = [clicked(lab, &large, all)?, clicked(lab, &small, tenth)?];
+        compare("clicks in the log")?;
+        pipelines.iter().try_for_each(|pipeline| pipeline.fold(0..PARTS))?;
+        compare("clicks folded")?;
     }
     Ok(())
 }
 
-fn clicked<'a>(lab: &Lab, store: &'a Store, links: &[Link]) -> Result<Node<'a>> {
-    let node = Setup::on(store).start(lab)?;
-    let clicks = visits(lab, links, Popularity::Zipf)?.take(links.len() * CLICKS_A_LINK);
-    Contender::new(&node, Protocol::KeepAlive)?.turn(clicks)?;
-    Ok(node)
+/// Saves the clicks in bursts at full rate, which lie evenly over the last days.
+fn clicked<'a>(lab: &'a Lab, store: &Store, links: &[Link]) -> Result<Pipeline<'a>> {
+    let (mut pipeline, clicks) = (Pipeline::new(lab, store)?, links.len() * CLICKS_A_LINK);
+    // Every part is then new, and no node folds it for some minutes.
+    pipeline.fold(0..PARTS)?;
+    let (now, bursts) = (Timestamp::now().as_millisecond(), clicks.div_ceil(CLICKS_A_SECOND).max(DAYS));
+    for burst in 0..bursts {
+        let ago = (bursts - 1 - burst) * DAYS * 86_400_000 / bursts;
+        let visits = pipeline.visits(clicks * (burst + 1) / bursts - clicks * burst / bursts, now - ago as i64)?;
+        pipeline.save(&visits)?;
+    }
+    Ok(pipeline)
 }
 
 impl Call {

@@ -27,15 +27,16 @@ enum Tier {
 struct Race<'a> {
     work: &'a str,
     peer: &'a str,
-    protocol: Protocol,
+    protocol: Protocol<'a>,
     /// Where the links must come from.
     tier: Tier,
 }
 
-pub fn against_map(lab: &Lab, report: &mut Report, work: &str, protocol: Protocol) -> Result<()> {
+pub fn against_map(lab: &Lab, report: &mut Report, work: &str, protocol: Protocol<'_>) -> Result<()> {
     let store = Store::filled(lab, Engine::Sqlite, &lab.links)?;
     let race = Race { work, peer: "nginx `map` with its log", protocol, tier: Tier::Memory };
-    race.against_nginx(lab, report, &Setup::on(&store), Role::Map)
+    let setup = protocol.identity().into_iter().fold(Setup::on(&store), Setup::with_tls);
+    race.against_nginx(lab, report, &setup, Role::Map)
 }
 
 pub fn against_lua(lab: &Lab, report: &mut Report) -> Result<()> {
@@ -53,7 +54,7 @@ pub fn from_redis(lab: &Lab, report: &mut Report) -> Result<()> {
     let warmer = setup.start(lab)?;
     Contender::new(&warmer, Protocol::KeepAlive)?.turn(visit_each(lab, &lab.links))?;
     warmer.fold(lab)?;
-    store.postgres()?.settle(lab)?;
+    store.settle(lab)?;
 
     let work = "Redirect from Redis, memory cold";
     let race = Race { work, peer: LUA, protocol: Protocol::KeepAlive, tier: Tier::Redis };
@@ -71,7 +72,7 @@ pub fn from_postgres(lab: &Lab, report: &mut Report) -> Result<()> {
 
 impl Race<'_> {
     fn against_nginx(&self, lab: &Lab, report: &mut Report, setup: &Setup<'_>, role: Role<'_>) -> Result<()> {
-        let nginx = Nginx::start(lab, role)?;
+        let nginx = Nginx::start_for(lab, role, self.protocol)?;
         let mut peer = Contender::new(&nginx, self.protocol)?;
         self.run(lab, report, setup, || self.turn(lab, &mut peer))
     }

@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use super::Server;
 use super::redis::Redis;
 use crate::lab::{Core, Lab};
+use crate::load::Protocol;
 use crate::process::{Process, free_address};
 use crate::workload;
 
@@ -43,6 +44,10 @@ struct Directives {
 
 impl<'a> Nginx<'a> {
     pub fn start(lab: &Lab, role: Role<'a>) -> Result<Self> {
+        Self::start_for(lab, role, Protocol::KeepAlive)
+    }
+
+    pub fn start_for(lab: &Lab, role: Role<'a>, protocol: Protocol<'_>) -> Result<Self> {
         let (directory, address) = (lab.directory()?, free_address()?);
         let mut core = Core::Server;
         let directives = match role {
@@ -61,7 +66,7 @@ impl<'a> Nginx<'a> {
                 Directives { location: format!("return 200 '{page}';"), ..Directives::default() }
             }
         };
-        fs::write(directory.path().join("nginx.conf"), configuration(address, &directives))?;
+        fs::write(directory.path().join("nginx.conf"), configuration(address, protocol, &directives))?;
 
         let mut command = lab.command(core, "/usr/sbin/nginx");
         command.arg("-p").arg(directory.path()).args(["-c", "nginx.conf", "-e", "stderr"]);
@@ -107,10 +112,21 @@ impl Server for Nginx<'_> {
     }
 }
 
-fn configuration(address: SocketAddr, Directives { main, http, location }: &Directives) -> String {
+fn configuration(
+    address: SocketAddr,
+    protocol: Protocol<'_>,
+    Directives { main, http, location }: &Directives,
+) -> String {
     // The built-in places for these are only root's to write.
     let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path tmp;"));
     let temporary = temporary.join(" ");
+    let tls = protocol.identity().map_or(String::new(), |identity| {
+        let [certificate, key] = identity.files().map(|file| file.display().to_string());
+        format!(
+            "ssl http2; ssl_certificate {certificate}; ssl_certificate_key {key}; ssl_protocols TLSv1.3;
+            ssl_ecdh_curve X25519"
+        )
+    });
     format!(
         "{main}
         daemon off;
@@ -126,7 +142,7 @@ fn configuration(address: SocketAddr, Directives { main, http, location }: &Dire
             keepalive_requests 1000000000;
             {http}
             server {{
-                listen {address} backlog=4096;
+                listen {address} backlog=4096 {tls};
                 location / {{ {location} }}
             }}
         }}"

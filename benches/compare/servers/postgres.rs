@@ -30,15 +30,20 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    pub fn start(lab: &Lab) -> Result<Self> {
+    /// Empty, or on a copy of what [`Self::stop_into`] left.
+    pub fn start(lab: &Lab, model: Option<&Path>) -> Result<Self> {
         let (directory, address) = (lab.directory()?, free_address()?);
         let user = rustix::process::geteuid().is_root().then_some(NOBODY);
         std::os::unix::fs::chown(&directory, user, user)?;
         let data = directory.path().join("data");
 
-        let mut initdb = lab.command_as(user, Core::Server, program("initdb")?);
-        initdb.args(["--username=bench", "--auth=trust", "--locale=C.UTF-8", "--no-sync"]).arg(&data);
-        Process::spawn("initdb", &mut initdb)?.finish()?;
+        if let Some(model) = model {
+            lab.copy(model, &data)?;
+        } else {
+            let mut initdb = lab.command_as(user, Core::Server, program("initdb")?);
+            initdb.args(["--username=bench", "--auth=trust", "--locale=C.UTF-8", "--no-sync"]).arg(&data);
+            Process::spawn("initdb", &mut initdb)?.finish()?;
+        }
 
         let mut command = lab.command_as(user, Core::Server, program("postgres")?);
         command.arg("-D").arg(&data).args(["-p", &address.port().to_string()]);
@@ -46,6 +51,11 @@ impl Postgres {
         let mut process = Process::spawn("Postgres", &mut command)?;
         process.await_output(|output| output.contains("ready to accept connections").then_some(()))?;
         Ok(Self { process, url: format!("postgres://bench@{address}/postgres?sslmode=disable"), directory })
+    }
+
+    pub fn stop_into(self, model: &Path) -> Result<()> {
+        self.process.stop()?;
+        Ok(fs::rename(self.directory.path().join("data"), model)?)
     }
 
     /// Gives a line for each row.

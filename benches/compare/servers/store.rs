@@ -1,17 +1,19 @@
 //! A store of Waypost's, on either engine.
 
 use std::fmt;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use super::postgres::Postgres;
+use super::waypost::Setup;
 use crate::lab::{Core, Lab};
 use crate::process::{Finished, Process};
 use crate::workload::{self, Link};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Engine {
     Sqlite,
     Postgres,
@@ -35,22 +37,45 @@ pub struct Store {
 
 impl Store {
     pub fn empty(lab: &Lab, engine: Engine) -> Result<Self> {
-        let postgres = match engine {
-            Engine::Sqlite => None,
-            Engine::Postgres => Some(Postgres::start(lab)?),
-        };
-        Ok(Self { postgres, directory: lab.directory()? })
+        Self::open(lab, engine, None)
     }
 
+    /// As a node leaves it once it has indexed the links. Rows share the work of filling it.
     pub fn filled(lab: &Lab, engine: Engine, links: &[Link]) -> Result<Self> {
-        let store = Self::empty(lab, engine)?;
-        store.import(lab, links)?;
-        store.postgres.iter().try_for_each(|postgres| postgres.settle(lab))?;
-        Ok(store)
+        let model = lab.options.scratch.join(format!("{engine}-{}-{}", links.len(), lab.seed));
+        if !model.exists() {
+            let store = Self::empty(lab, engine)?;
+            store.import(lab, links)?;
+            Setup::on(&store).with("cache.preload", false).start(lab)?.process.stop()?;
+            match store.postgres {
+                Some(postgres) => postgres.settle(lab).and_then(|()| postgres.stop_into(&model))?,
+                None => std::fs::rename(store.directory.keep(), &model)?,
+            }
+        }
+        Self::open(lab, engine, Some(&model))
+    }
+
+    fn open(lab: &Lab, engine: Engine, model: Option<&Path>) -> Result<Self> {
+        let directory = lab.directory()?;
+        let postgres = match engine {
+            Engine::Sqlite => model.map_or(Ok(()), |model| lab.copy(model, directory.path())).map(|()| None)?,
+            Engine::Postgres => Some(Postgres::start(lab, model)?),
+        };
+        Ok(Self { postgres, directory })
+    }
+
+    pub fn settle(&self, lab: &Lab) -> Result<()> {
+        self.postgres.iter().try_for_each(|postgres| postgres.settle(lab))
+    }
+
+    pub fn url(&self) -> String {
+        let file = format!("sqlite://{}/waypost.db", self.directory.path().display());
+        self.postgres.as_ref().map_or(file, |postgres| postgres.url.clone())
     }
 
     pub fn import(&self, lab: &Lab, links: &[Link]) -> Result<Finished> {
-        let file = self.directory.path().join("links.csv");
+        let folder = lab.directory()?;
+        let file = folder.path().join("links.csv");
         workload::write(&file, links, |link| format!("{},{}", link.code(), link.target))?;
         let import = Process::spawn("waypost import", self.waypost(lab).arg("import").arg(file).arg("--json"))?;
         let import = import.finish()?;
@@ -64,9 +89,8 @@ impl Store {
 
     /// The binary, set to use this store.
     pub fn waypost(&self, lab: &Lab) -> Command {
-        let url = self.postgres.as_ref().map_or("sqlite://waypost.db", |postgres| &postgres.url);
         let mut command = lab.command(Core::Server, &lab.options.waypost);
-        command.current_dir(&self.directory).env("WAYPOST_STORE__URL", url).env("WAYPOST_THREADS", "1");
+        command.current_dir(&self.directory).env("WAYPOST_STORE__URL", self.url()).env("WAYPOST_THREADS", "1");
         command
     }
 

@@ -5,12 +5,14 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::json;
 
 use super::Server;
 use super::admin::{self, Admin};
 use super::redis::Redis;
 use super::store::Store;
 use crate::lab::Lab;
+use crate::load::tls::Identity;
 use crate::process::Process;
 use crate::usage::{self, Cpu};
 use crate::wait;
@@ -45,11 +47,17 @@ impl<'a> Setup<'a> {
         Self { redis: Some(redis), ..self }.with("redis.url", redis.url())
     }
 
+    /// The load then goes to its TLS listener.
+    pub fn with_tls(self, identity: &Identity) -> Self {
+        let [cert, key] = identity.files();
+        self.with("tls.listen", "127.0.0.1:0").with("tls.certificates", json!([{ "cert": cert, "key": key }]))
+    }
+
     /// Returns when the node has done its start-up work.
     pub fn start(&self, lab: &Lab) -> Result<Node<'a>> {
         let node = self.launch(lab)?;
         node.await_filter()?;
-        // The cache is preloaded next, which no metric tells of.
+        // No metric tells of preloading the cache, or of indexing the links.
         node.await_idle()?;
         Ok(node)
     }
@@ -64,8 +72,9 @@ impl<'a> Setup<'a> {
             command.env(format!("WAYPOST_{}", key.replace('.', "__").to_uppercase()), value);
         }
         let mut process = Process::spawn("Waypost", &mut command)?;
-        let (edge, admin) =
-            process.await_output(|output| announced(output, "Edge:").zip(announced(output, "Admin:")))?;
+        let (edge, admin) = process.await_output(|output| {
+            announced(output, "TLS:").or(announced(output, "Edge:")).zip(announced(output, "Admin:"))
+        })?;
         Ok(Node { process, admin: Admin::new(admin, key, client), edge, setup })
     }
 
@@ -76,7 +85,7 @@ impl<'a> Setup<'a> {
 
 fn announced(output: &str, label: &str) -> Option<SocketAddr> {
     let (line, _) = output.split_once(label)?.1.split_once('\n')?;
-    line.split_whitespace().next()?.strip_prefix("http://")?.parse().ok()
+    line.split_whitespace().next()?.split_once("://")?.1.parse().ok()
 }
 
 pub struct Node<'a> {

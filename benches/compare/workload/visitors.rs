@@ -61,6 +61,14 @@ impl Visitors {
         Self { browsers: browsers.collect(), referrers: referrers.collect() }
     }
 
+    /// A random visitor's user agent and referrer.
+    pub fn values(&self, rng: &mut SmallRng) -> (&str, &str) {
+        let first_value =
+            |lines: &'_ str| lines.find(' ').zip(lines.find('\r')).map_or(0..0, |(space, end)| space + 1..end);
+        let [browser, referrer] = [pick(&self.browsers, rng), pick(&self.referrers, rng)];
+        (&browser[first_value(browser)], &referrer[first_value(referrer)])
+    }
+
     /// A random visitor's GET.
     pub fn get<'a>(&'a self, path: &'a str, expected: Expected<'a>, rng: &mut SmallRng) -> Request<'a> {
         let headers = [pick(&self.browsers, rng).as_str(), pick(&self.referrers, rng).as_str()];

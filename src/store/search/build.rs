@@ -30,8 +30,8 @@ impl Store {
     pub async fn keep_indexing(self) -> Infallible {
         let (mut outage, node) = (Outage::of("indexing links for search"), rand::random::<u64>().to_string());
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
             while outage.note(self.index_a_segment(&node).await) == Some(true) {}
+            tokio::time::sleep(LOOK_EVERY).await;
         }
     }
 
