@@ -27,6 +27,7 @@ mod import;
 mod keys;
 mod large_stores;
 mod listing;
+mod long_lists;
 mod matching;
 mod module;
 mod operations;
