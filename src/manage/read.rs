@@ -68,13 +68,7 @@ impl Manager {
         if !(1..=MAX_PAGE).contains(&limit) {
             return Err(Refusal::invalid("limit", format_args!("must be from 1 to {MAX_PAGE}")));
         }
-        let text =
-            |name, given: &Option<String>| one_line(name, given.as_deref().unwrap_or_default(), MAX_SEARCH_CHARS);
-        let (search, tag) = (text("q", &query.q)?, text("tag", &query.tag)?);
-        let terms: Vec<&str> = search.split_whitespace().collect();
-        if terms.len() > MAX_SEARCH_TERMS {
-            return Err(Refusal::invalid("q", format_args!("may hold at most {MAX_SEARCH_TERMS} words")));
-        }
+        let (terms, tag) = terms_and_tag(query.q.as_deref(), query.tag.as_deref())?;
         let after = query
             .cursor
             .as_deref()
@@ -85,13 +79,7 @@ impl Manager {
             self.store.fold_if_small().await?;
         }
 
-        let filter = Filter {
-            state: query.state,
-            site: &site.name,
-            owner: actor.sees_only(),
-            tag: Some(tag.as_str()).filter(|tag| !tag.is_empty()),
-            terms: &terms,
-        };
+        let filter = Filter { state: query.state, site: &site.name, owner: actor.sees_only(), tag, terms: &terms };
         let (links, next) = self.heavy_read(async { Ok(self.store.list(&filter, sort, after, limit).await?) }).await?;
         let mut items = self.views(&policy, links).await?;
         // On a busy store the page was chosen by counts that are a few minutes old.
@@ -134,6 +122,16 @@ impl Manager {
         let stored = links.iter().find(|stored| Some(stored.link.code.as_str()) == code && !stored.link.deleted);
         self.original_of(stored.cloned()).await?.ok_or_else(Refusal::no_match)
     }
+}
+
+pub(super) fn terms_and_tag<'a>(q: Option<&'a str>, tag: Option<&'a str>) -> Result<(Vec<&'a str>, Option<&'a str>)> {
+    let (q, tag) = (q.unwrap_or_default(), tag.unwrap_or_default().trim());
+    one_line("q", q, MAX_SEARCH_CHARS).and(one_line("tag", tag, MAX_SEARCH_CHARS))?;
+    let terms: Vec<&str> = q.split_whitespace().collect();
+    if terms.len() > MAX_SEARCH_TERMS {
+        return Err(Refusal::invalid("q", format_args!("may hold at most {MAX_SEARCH_TERMS} words")));
+    }
+    Ok((terms, Some(tag).filter(|tag| !tag.is_empty())))
 }
 
 fn read_cursor(text: &str, sort: Sort) -> Result<Cursor> {

@@ -197,6 +197,16 @@ impl Snapshot {
         count_log(self.0.query(select_counts(parts_of(link_ids.iter().copied()))).await?, add)
     }
 
+    /// The clicks that are saved, and not yet in their links' totals.
+    pub(super) async fn unfolded_counts(&mut self) -> Result<HashMap<LinkId, Counts>> {
+        let mut counts = HashMap::<LinkId, Counts>::default();
+        for parts in Vec::from_iter(0..PARTS).chunks(PARTS_PER_READ) {
+            let log = self.0.query(select_counts(parts.to_vec())).await?;
+            count_log(log, |link_id, _, more| counts.entry(link_id).or_default().add(more))?;
+        }
+        Ok(counts)
+    }
+
     pub async fn end(self) -> Result<()> {
         self.0.commit(Vec::new()).await
     }

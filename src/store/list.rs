@@ -266,3 +266,9 @@ impl Cursor {
         }
     }
 }
+
+/// The filter as `tables WHERE conditions`, with its parameters and the columns that give the order of age.
+pub(super) fn passing(filter: &Filter<'_>) -> (String, Vec<Value>, [&'static str; 2]) {
+    let (query, tables, by_age) = filtered(filter, Sort::Oldest, false);
+    (format!("{tables} WHERE {}", query.conditions.join(" AND ")), query.params, by_age)
+}
