@@ -9,6 +9,8 @@ mod operations;
 mod problem;
 pub mod public;
 mod reports;
+mod transfer;
+mod yourls;
 
 use std::sync::Arc;
 
@@ -49,12 +51,14 @@ pub fn router(manager: Arc<Manager>, is_stopping: watch::Receiver<bool>) -> Rout
         .merge(changes::routes())
         .merge(abuse::routes())
         .merge(reports::routes())
+        .merge(transfer::routes())
         .merge(keys::routes());
     let (router, mut document) = routes.merge(operations::routes()).split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("key", bearer);
     router
         .route("/api/openapi.json", get(async || axum::Json(document)))
+        .route("/yourls-api.php", get(yourls::answer).post(yourls::answer))
         .fallback(async || Refusal::new(Kind::NotFound, "there is no such call; /api/openapi.json lists them"))
         .method_not_allowed_fallback(async || {
             Refusal::new(Kind::MethodNotAllowed, "this path does not take this method")

@@ -2,6 +2,7 @@
 
 mod abuse;
 mod changes;
+mod export;
 mod import;
 mod keys;
 mod links;
@@ -16,6 +17,7 @@ pub use output::Output;
 
 use crate::config::BaseUrl;
 use crate::manage::{Actor, ListQuery, Manager};
+use crate::transfer::ExportQuery;
 
 /// The owner of links made on the command line. Whoever can open the store is an admin.
 const ACTOR: &str = "cli";
@@ -92,8 +94,10 @@ pub enum ManageCommand {
     Abuse(abuse::Abuse),
     /// Report on the clicks of a link, a tag or a site
     Stats(stats::Stats),
-    /// Import a list of codes and targets, separated by commas, semicolons or tabs
+    /// Import another shortener's export, or a list of redirects: CSV, TSV, .xlsx, JSON or _redirects
     Import(import::Import),
+    /// Write links to standard output, in a form that can be imported again
+    Export(ExportQuery),
     /// Make, list and revoke API keys
     #[command(subcommand)]
     Key(keys::KeyCommand),
@@ -118,6 +122,7 @@ impl ManageCommand {
             Self::Abuse(command) => command.run(manager, actor, output).await,
             Self::Stats(command) => command.run(manager, actor, output).await,
             Self::Import(command) => command.run(manager, actor, output).await,
+            Self::Export(query) => export::run(query, manager, actor).await,
             Self::Key(command) => command.run(manager, actor, output).await,
         }
     }

@@ -6,6 +6,7 @@ mod choices;
 mod codes;
 mod create;
 mod edit;
+mod export;
 mod fields;
 mod history;
 mod housekeeping;
@@ -33,8 +34,9 @@ use tokio::sync::Semaphore;
 
 pub use actor::Actor;
 use actor::Role;
-pub use create::{Effect, ImportMode, MAX_BULK, OnConflict};
+pub use create::{Effect, ImportMode, ImportedLink, MAX_BULK, OnConflict, Past};
 pub use edit::{BulkAction, BulkChange, Change};
+pub use export::{ExportFilter, LinkRecord, Pages};
 pub use fields::LinkFields;
 pub use history::{History, HistoryQuery};
 pub use keys::{KeyFields, KeyView, NewKey};
@@ -52,7 +54,7 @@ pub use webhooks::Webhook;
 use crate::config::Settings;
 use crate::link::{Code, Key, Link, Site, Sites};
 use crate::resolve::{Guards, Resolver};
-pub use crate::store::{MAX_ROWS_PER_COMMIT, Sort, State};
+pub use crate::store::{Counts, MAX_ROWS_PER_COMMIT, Pick, Sort, State};
 use crate::store::{Store, StoreError, Stored, Write};
 
 const HEAVY_READ_TIMEOUT: Duration = Duration::from_mins(1);
@@ -88,11 +90,6 @@ impl Manager {
 
     pub fn sites(&self) -> Arc<Sites> {
         self.policy.load().sites.clone()
-    }
-
-    /// Fails with the names of the sites if there is none of this name.
-    pub fn require_site(&self, name: Option<&str>) -> Result<()> {
-        self.policy.load().site(name).map(drop)
     }
 
     /// Returns once the write is on disk and this node's visitors see it.

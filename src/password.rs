@@ -1,6 +1,6 @@
 //! Links' passwords, hashed by Argon2id on threads that serve no visitor.
 
-use argon2::{Argon2, PasswordHash, PasswordHasher, PasswordVerifier};
+use argon2::{Algorithm, Argon2, Params, PasswordHash, PasswordHasher, PasswordVerifier};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use unicode_normalization::UnicodeNormalization;
 
@@ -8,6 +8,20 @@ pub const MAX_PASSWORD_BYTES: usize = 1024;
 
 /// Each takes 19 MB and some 30 ms of a core.
 static TURNS: Semaphore = Semaphore::const_new(2);
+
+/// Whether a hash from outside is one that checking a visitor's password can afford.
+pub fn is_affordable(hash: &str) -> bool {
+    let is_cheap = |params: Params| {
+        params.m_cost() <= Params::DEFAULT_M_COST
+            && params.t_cost() <= Params::DEFAULT_T_COST
+            && params.p_cost() <= Params::DEFAULT_P_COST
+    };
+    PasswordHash::new(hash).is_ok_and(|hash| {
+        hash.algorithm == Algorithm::Argon2id.ident()
+            && hash.hash.is_some()
+            && Params::try_from(&hash).is_ok_and(is_cheap)
+    })
+}
 
 /// The right to work on one password.
 pub struct Turn(SemaphorePermit<'static>);

@@ -78,6 +78,11 @@ pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>>
     headers.get(name).map(|value| value.to_str().map_err(|_| Refusal::invalid(name, "must be ASCII"))).transpose()
 }
 
+/// Of a body that is a multipart form.
+pub fn form_boundary(headers: &HeaderMap) -> Option<String> {
+    multer::parse_boundary(headers.get(header::CONTENT_TYPE)?.to_str().ok()?).ok()
+}
+
 pub async fn bytes(body: Body, limit: usize) -> Result<Bytes> {
     match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
         Ok(Ok(body)) => Ok(body.to_bytes()),
@@ -124,7 +129,7 @@ pub fn json_items<T: DeserializeOwned>(text: &[u8], most: usize) -> Result<Vec<R
 }
 
 fn too_large(limit: usize) -> Refusal {
-    Refusal::new(Kind::TooLarge, format_args!("the JSON is larger than {limit} bytes"))
+    Refusal::new(Kind::TooLarge, format_args!("the body is larger than {limit} bytes"))
 }
 
 fn not_json(error: &serde_json::Error) -> Refusal {

@@ -24,7 +24,7 @@ pub struct Problem {
     field: Option<String>,
 }
 
-fn status(kind: Kind) -> StatusCode {
+pub fn status(kind: Kind) -> StatusCode {
     match kind {
         Kind::Invalid | Kind::RedirectLoop | Kind::TargetBlocked => StatusCode::BAD_REQUEST,
         Kind::Unauthorized => StatusCode::UNAUTHORIZED,

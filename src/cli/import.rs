@@ -1,7 +1,9 @@
 //! `waypost import`.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Seek, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -9,90 +11,100 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Output;
-use crate::link::Status;
-use crate::manage::{Actor, ImportMode, Manager, OnConflict};
-use crate::transfer::{self, ImportOptions, Row, Sheet};
+use crate::manage::{Actor, Manager};
+use crate::transfer::{self, ImportOptions, Layout, Outcome, Results, ResultsFormat, Summary};
+
+/// Of refusals for `--json`, before they go to a temporary file.
+const HELD_BYTES: usize = 1 << 20;
 
 #[derive(Args)]
 pub struct Import {
-    /// The list, or - for standard input
+    /// The file, or - for standard input
     file: PathBuf,
-    /// A site other than the default
-    #[arg(long)]
-    site: Option<String>,
-    /// Report what would happen, and change nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// What to do with a code that leads elsewhere already
-    #[arg(long, value_enum, default_value_t)]
-    on_conflict: OnConflict,
-    /// Take codes even if they are reserved, or hide pages of the site
-    #[arg(long)]
-    override_site: bool,
-    /// 301, 302 (the default), 307 or 308
-    #[arg(long, value_parser = super::links::status)]
-    status: Option<Status>,
+    #[command(flatten)]
+    options: ImportOptions,
     /// Write each row to this CSV file, with its short URL or its fault
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Write the refused rows to this file as they are, to mend and import again
+    #[arg(long, value_name = "FILE")]
+    refused: Option<PathBuf>,
 }
 
 impl Import {
-    pub async fn run(self, manager: &Manager, actor: &Actor, output: Output) -> anyhow::Result<()> {
-        let (file, progress) = open(&self.file).with_context(|| format!("cannot read {}", self.file.display()))?;
-        let mut results = self.output.as_deref().map(|path| self.create_results(path)).transpose()?;
-        let on_row = |row: &Row, result: Result<&str, &str>| {
-            let Some(results) = &mut results else { return Ok(()) };
-            let cells = [
-                &row.line.to_string(),
-                &row.source,
-                &row.target,
-                result.unwrap_or_default(),
-                result.err().unwrap_or_default(),
-            ];
-            Ok(results.row(&cells)?)
-        };
-        let mode = ImportMode { on_conflict: self.on_conflict, is_dry_run: self.dry_run };
-        let options = ImportOptions { site: self.site, status: self.status, overrides_site: self.override_site, mode };
-        let imported = transfer::import(manager, actor, progress.wrap_read(file), options, on_row).await;
-        progress.finish_and_clear();
-        let report = imported?;
-        results.map(Sheet::finish).transpose()?;
-
-        if !output.is_json {
-            report.refused.iter().for_each(|row| eprintln!("line {}: {}", row.line, row.reason));
+    pub async fn run(mut self, manager: &Manager, actor: &Actor, output: Output) -> anyhow::Result<()> {
+        let input = open(&self.file).with_context(|| format!("cannot read {}", self.file.display()))?;
+        let mut files = Vec::new();
+        for (path, format) in [(&self.output, ResultsFormat::Rows), (&self.refused, ResultsFormat::Refused)] {
+            files.extend(
+                path.as_deref().map(|path| create(path, &input)).transpose()?.map(|file| Results::new(format, file)),
+            );
         }
-        let note = if self.dry_run { " (a dry run: nothing was changed)" } else { "" };
-        output.print(&report, |it| {
-            format!(
-                "{} created, {} updated, {} unchanged, {} refused{note}",
-                it.created,
-                it.updated,
-                it.unchanged,
-                it.refused.len()
-            )
-        })?;
-        ensure!(report.refused.is_empty(), "some rows were refused");
-        Ok(())
-    }
+        let file = seekable(input).await.with_context(|| format!("cannot read {}", self.file.display()))?;
+        if self.file.ends_with("_redirects") {
+            self.options.layout.get_or_insert(Layout::Netlify);
+        }
 
-    fn create_results(&self, path: &Path) -> anyhow::Result<Sheet<File>> {
-        let is_the_input =
-            path.canonicalize().is_ok_and(|path| self.file.canonicalize().is_ok_and(|input| input == path));
-        ensure!(!is_the_input, "--output would overwrite the file that is being imported");
-        let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Sheet::new(file, &["line", "code", "url", "short_url", "fault"])?)
+        let mut json =
+            output.is_json.then(|| Results::new(ResultsFormat::Summary, tempfile::spooled_tempfile(HELD_BYTES)));
+        let progress = ProgressBar::no_length()
+            .with_style(ProgressStyle::with_template("{wide_bar} {human_pos} of {human_len} rows, {eta} left")?);
+        let on_row = |outcome: &Outcome<'_>| {
+            if outcome.done == 1 {
+                progress.set_length(outcome.total);
+            }
+            progress.inc(1);
+            match (&mut json, outcome.result) {
+                (Some(json), _) => json.add(outcome)?,
+                // Whether anyone still reads these must not decide how far the import gets.
+                (None, Err(reason)) => progress.suspend(|| {
+                    drop(io::stderr().write_all(format!("line {}: {reason}\n", outcome.row.line).as_bytes()))
+                }),
+                (None, Ok(_)) => {}
+            }
+            files.iter_mut().try_for_each(|file| file.add(outcome))
+        };
+        let is_dry_run = self.options.dry_run;
+        let imported = transfer::import(manager, actor, file, self.options, on_row).await;
+        progress.finish_and_clear();
+        let summary = imported?;
+        files.into_iter().try_for_each(|file| file.finish(&summary).map(drop))?;
+
+        match json {
+            Some(json) => {
+                let mut json = json.finish(&summary)?;
+                json.rewind().and_then(|()| io::copy(&mut json, &mut io::stdout()))?;
+            }
+            None => {
+                summary.notes.iter().for_each(|note| eprintln!("note: {note}"));
+                output.print(&summary, |summary| describe(summary, is_dry_run))?;
+            }
+        }
+        ensure!(summary.refused == 0, "some rows were refused");
+        Ok(())
     }
 }
 
-fn open(path: &Path) -> anyhow::Result<(Box<dyn Read + Send>, ProgressBar)> {
-    if path == "-" {
-        return Ok((
-            Box::new(std::io::stdin()),
-            ProgressBar::no_length().with_style(ProgressStyle::with_template("{spinner} {bytes}")?),
-        ));
+fn describe(Summary { created, updated, unchanged, refused, .. }: &Summary, is_dry_run: bool) -> String {
+    let note = if is_dry_run { " (a dry run: nothing was changed)" } else { "" };
+    format!("{created} created, {updated} updated, {unchanged} unchanged, {refused} refused{note}")
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    if path == "-" { Ok(io::stdin().as_fd().try_clone_to_owned()?.into()) } else { File::open(path) }
+}
+
+/// A pipe is copied first, and so is a file of which someone has read a part.
+async fn seekable(mut input: File) -> anyhow::Result<File> {
+    if input.metadata()?.is_file() && input.stream_position()? == 0 {
+        return Ok(input);
     }
-    let file = File::open(path)?;
-    let progress = ProgressBar::new(file.metadata()?.len());
-    Ok((Box::new(file), progress.with_style(ProgressStyle::with_template("{wide_bar} {percent}%, {eta} left")?)))
+    Ok(transfer::receive(transfer::chunks_of(input)).await?)
+}
+
+fn create(path: &Path, input: &File) -> anyhow::Result<File> {
+    let input = input.metadata()?;
+    let is_the_input = path.metadata().is_ok_and(|it| (it.dev(), it.ino()) == (input.dev(), input.ino()));
+    ensure!(!is_the_input, "writing {} would overwrite the file that is being imported", path.display());
+    File::create(path).with_context(|| format!("cannot write {}", path.display()))
 }

@@ -2,6 +2,7 @@
 
 mod batch;
 mod draft;
+mod past;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,7 @@ use crate::link::Link;
 use crate::store::{StoreError, Stored};
 use batch::Batch;
 use draft::Draft;
+pub use past::{ImportedLink, Past};
 
 pub const MAX_BULK: usize = 10_000;
 /// Each takes some 30 ms to hash.
@@ -28,7 +30,8 @@ pub enum Effect {
 }
 
 /// What an import does with a code that leads elsewhere.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, utoipa::ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
 pub enum OnConflict {
     #[default]
     Refuse,
@@ -97,7 +100,7 @@ impl Manager {
         actor.require_writer()?;
         let policy = self.policy.load_full();
         let ticket = idempotency_key.map(|key| Ticket::new(actor, key, &fields)).transpose()?;
-        let mut draft = Draft::new(&policy, actor, fields.with_password_hash().await?, false)?;
+        let mut draft = Draft::new(&policy, actor, fields.with_password_hash().await?, None)?;
         // A replay must not depend on the site, which may have changed or be down.
         let receipt = match &ticket {
             Some(ticket) => self.store.receipt(&ticket.name).await?,
@@ -134,7 +137,7 @@ impl Manager {
         let (mut items, mut results) = (hashed.into_iter(), Vec::new());
         while items.len() > 0 {
             let drafts: Vec<_> =
-                items.by_ref().take(MAX_ROWS_PER_COMMIT).map(|item| Draft::new(&policy, actor, item?, false)).collect();
+                items.by_ref().take(MAX_ROWS_PER_COMMIT).map(|item| Draft::new(&policy, actor, item?, None)).collect();
             let count = drafts.len();
             match async { self.views_of_made(&policy, self.make(&policy, actor, drafts, None).await?).await }.await {
                 Ok(views) => results.extend(views),
@@ -146,16 +149,23 @@ impl Manager {
         Ok(results)
     }
 
+    /// What every row of an import would be refused for, so that its file need not be read.
+    pub fn require_import(&self, actor: &Actor, site: Option<&str>, overrides_site: bool) -> Result<()> {
+        actor.require_writer()?;
+        LinkFields { override_site: Some(overrides_site), ..LinkFields::default() }.overrides_site(actor)?;
+        self.policy.load().site_for(actor, site).map(drop)
+    }
+
     /// Up to [`MAX_ROWS_PER_COMMIT`] rows, in one transaction. Gives each row's effect and short URL.
     pub async fn import(
         &self,
         actor: &Actor,
-        rows: Vec<Result<LinkFields>>,
+        rows: Vec<ImportedLink>,
         mode: ImportMode,
     ) -> Result<Vec<Result<(Effect, String)>>> {
         actor.require_writer()?;
         let policy = self.policy.load_full();
-        let drafts = rows.into_iter().map(|row| Draft::new(&policy, actor, row?, true)).collect();
+        let drafts = rows.into_iter().map(|row| Draft::new(&policy, actor, row.fields, Some(row.past))).collect();
         let with_url =
             |(effect, stored): Made| Ok((effect, policy.site(Some(&stored.link.site))?.short_url(&stored.link.code)));
         Ok(self.make(&policy, actor, drafts, Some(mode)).await?.into_iter().map(|made| with_url(made?)).collect())
@@ -169,7 +179,7 @@ impl Manager {
         import: Option<ImportMode>,
     ) -> Result<Vec<Result<Made>>> {
         let on_conflict = import.map(|mode| mode.on_conflict);
-        self.check_drafts(policy, actor, &mut drafts, on_conflict).await?;
+        self.check_drafts(policy, actor, &mut drafts, import).await?;
         if drafts.iter().all(Result::is_err) {
             return Ok(drafts.into_iter().filter_map(Result::err).map(Err).collect());
         }
@@ -186,11 +196,11 @@ impl Manager {
         policy: &Policy,
         actor: &Actor,
         drafts: &mut [Result<Draft>],
-        on_conflict: Option<OnConflict>,
+        import: Option<ImportMode>,
     ) -> Result<()> {
         let to_check: Vec<_> = (drafts.iter().enumerate())
             .filter_map(|(index, draft)| {
-                let draft = draft.as_ref().ok().filter(|draft| !draft.is_replay)?;
+                let draft = draft.as_ref().ok().filter(|draft| !draft.is_replay && !draft.link.deleted)?;
                 let site = policy.site(Some(&draft.link.site)).ok()?;
                 let has_custom_code = !draft.link.generated || !draft.link.options.aliases.is_empty();
                 let is_code_checked =
@@ -214,17 +224,18 @@ impl Manager {
             taken.extend(before.map(|_| index));
             let link = match before {
                 None => Some(draft.link.clone()),
-                Some(before) if on_conflict == Some(OnConflict::Update) => {
-                    edit::revised(policy, actor, before, &draft.as_patch()).ok()
+                Some(before) if import.is_some_and(|mode| mode.on_conflict == OnConflict::Update) => {
+                    edit::revised(policy, actor, before, &draft.as_patch(before)).ok()
                 }
                 // It will be refused as taken, or found unchanged.
                 Some(_) => None,
             };
             outcomes.extend(link.map(|link| (index, site, link, before, draft.skips_site)));
         }
+        let is_rehearsed = import.is_some_and(|mode| mode.is_dry_run);
         let claims = outcomes
             .iter()
-            .map(|&(_, site, ref link, before, skips_site)| Claim { site, link, before, skips_site })
+            .map(|&(_, site, ref link, before, skips_site)| Claim { site, link, before, skips_site, is_rehearsed })
             .collect();
         let verdicts = self.check_claims(policy, actor, claims).await;
         for (index, verdict) in outcomes.iter().map(|(index, ..)| *index).zip(verdicts) {

@@ -161,6 +161,7 @@ impl Manager {
             link: &link,
             before: Some(&before.link).filter(|before| !before.deleted),
             skips_site: overrides_site,
+            is_rehearsed: false,
         };
         if !link.deleted {
             self.check_claims(policy, actor, vec![claim]).await.remove(0)?;

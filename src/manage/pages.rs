@@ -35,6 +35,8 @@ pub struct Claim<'a> {
     pub link: &'a Link,
     pub before: Option<&'a Link>,
     pub skips_site: bool,
+    /// A dry run must not use up the custom codes that the real one needs.
+    pub is_rehearsed: bool,
 }
 
 impl Claim<'_> {
@@ -64,7 +66,7 @@ impl Manager {
         let check = |claim| async move {
             require_good_reputation(&claim, threats)?;
             let new_codes = Claim::custom_faces(&claim).filter(|(_, before)| before.is_none()).count();
-            if actor.role != Role::Admin && new_codes > 0 {
+            if actor.role != Role::Admin && new_codes > 0 && !claim.is_rehearsed {
                 self.guards.limiter.take(Limit::CustomCodes, actor.subject(), new_codes as u64).await?;
             }
             for (face, before) in

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::database::{Insert, Lane, Purpose, Statement, Transaction, only_row, sql};
 use super::links::{ALL_COLUMNS, COLUMNS, flags, json, select_by_keys};
-use super::{Result, Stamp, Store, StoreError, Stored, now, search};
+use super::{Counts, Result, Stamp, Store, StoreError, Stored, Subject, now, search};
 use crate::link::{Code, Key, Link, LinkId};
 
 pub struct Ledger {
@@ -33,6 +33,8 @@ pub struct Ledger {
     changed: BTreeMap<LinkId, Key>,
     history: Insert,
     new_receipts: Insert,
+    totals: Insert,
+    uses: Insert,
 }
 
 impl Ledger {
@@ -58,6 +60,8 @@ impl Ledger {
             changed: BTreeMap::new(),
             history: Insert::new("waypost_history", "stamp, changed_at, link_id, flags, key, actor, previous"),
             new_receipts: Insert::new("waypost_receipts", "name, created_at, receipt"),
+            totals: Insert::new("waypost_totals", "subject, people, bots"),
+            uses: Insert::new("waypost_uses", "link_id, uses"),
         })
     }
 
@@ -151,6 +155,18 @@ impl Ledger {
     pub fn put_receipt(&mut self, name: &str, receipt: String) {
         self.new_receipts.push([name.into(), self.now.as_microsecond().into(), receipt.as_str().into()]);
         self.receipts.insert(name.to_owned(), receipt);
+    }
+
+    /// What a new link has counted elsewhere.
+    pub fn put_counts(&mut self, link_id: LinkId, clicks: Counts, uses: u64) {
+        if clicks != Counts::default() {
+            self.totals.push(
+                [Subject::link(link_id).0, clicks.people.cast_signed(), clicks.bots.cast_signed()].map(Into::into),
+            );
+        }
+        if uses > 0 {
+            self.uses.push([link_id, uses.cast_signed()].map(Into::into));
+        }
     }
 
     /// Ids follow the clock, so that clicks on a link that a restore lost never go to another.
@@ -247,7 +263,7 @@ impl Ledger {
                 stored.write(&key, &mut links, &mut tags);
             }
         }
-        let inserts = [links, tags, self.history, self.new_receipts];
+        let inserts = [links, tags, self.history, self.new_receipts, self.totals, self.uses];
         statements.extend(inserts.into_iter().filter_map(|insert| insert.statement("")));
         self.transaction.commit(statements).await
     }

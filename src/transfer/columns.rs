@@ -1,180 +1,212 @@
-//! Works out, from the first lines of a list, which column is the code and which the target.
+//! What each column of a file holds, by its header.
 
 use super::ImportError;
-use super::lines::{Line, Splitter};
+use super::row::quoted;
 
-/// In order of preference: a tab is never part of a URL, and a comma often is.
-const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b'|'];
+macro_rules! fields {
+    ($($(#[$doc:meta])* $field:ident: $names:literal,)*) => {
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        pub enum Field { $($(#[$doc])* $field),* }
 
-/// Headers, without case, spaces or punctuation.
-const CODE_NAMES: [&str; 20] = [
-    "code",
-    "shortcode",
-    "slug",
-    "alias",
-    "customalias",
-    "keyword",
-    "key",
-    "short",
-    "shorturl",
-    "shortlink",
-    "path",
-    "source",
-    "sourceurl",
-    "sourcepath",
-    "src",
-    "from",
-    "fromurl",
-    "old",
-    "oldurl",
-    "oldpath",
-];
-const TARGET_NAMES: [&str; 19] = [
-    "url",
-    "longurl",
-    "long",
-    "longlink",
-    "link",
-    "target",
-    "targeturl",
-    "dest",
-    "destination",
-    "destinationurl",
-    "originalurl",
-    "location",
-    "redirect",
-    "redirectto",
-    "to",
-    "tourl",
-    "new",
-    "newurl",
-    "newpath",
-];
+        /// Each field's headers, best first, without case or punctuation. Fields choose in this order, so
+        /// `link` is the target where nothing better is, and otherwise the short URL.
+        const NAMES: &[(Field, &str)] = &[$((Field::$field, $names)),*];
+    };
+}
+
+fields! {
+    Target: "long_url destinationurl destination dest targeturl target longlink long redirectto redirecturl redirect \
+             tourl to newurl newpath new location originalurl originallink url link",
+    Code: "code shortcode customalias slug customslug keyword slashtag address backhalf key alias short",
+    /// A short URL, a path or a code.
+    Source: "short_url shortlink bitlink shortenedurl sourceurl sourcepath source src redirectfrom fromurl from \
+             oldurl oldpath old path link originalurl url",
+    Aliases: "aliases customlink customlinks custombitlink custombitlinks customalias alias",
+    Site: "site",
+    Domain: "domain host hostname",
+    Title: "title linktitle description",
+    Tags: "tags tag labels",
+    CreatedAt: "created_at datecreated created createdon createddate creationdate timestamp date",
+    UpdatedAt: "updated_at updated lastedit modifiedat modified",
+    StartsAt: "starts_at validsince validfrom",
+    ExpiresAt: "expires_at expirein expires expiry expirydate expiration expirationdate validuntil",
+    ExpiredUrl: "expired_url",
+    Clicks: "click_count clicks totalclicks engagements totalengagements visits visitcount visitscount hits",
+    Bots: "bot_count",
+    MaxClicks: "max_clicks maxvisits",
+    Uses: "uses",
+    Status: "status statuscode httpstatus redirecttype",
+    CacheSeconds: "cache_seconds",
+    ForwardQuery: "forward_query preservequerystring",
+    Prefix: "prefix",
+    Disabled: "disabled banned",
+    Enabled: "enabled active",
+    Archived: "archived",
+    Deleted: "deleted isdeleted",
+    HasPassword: "has_password password",
+    PasswordHash: "password_hash",
+    Rules: "rules",
+    Variants: "variants",
+    Owner: "owner",
+    Generated: "generated",
+    Anonymous: "is_anonymous",
+    Subdomains: "include_subdomains",
+    Subpaths: "subpath_matching",
+    KeepsSuffix: "preserve_path_suffix",
+}
+
+/// Waypost writes these itself, and they hold nothing of a link.
+const OWN_NOTES: [&str; 4] = ["line", "fault", "newshorturl", "preview"];
+
+impl Field {
+    pub fn name(self) -> &'static str {
+        self.names().next().unwrap_or_default()
+    }
+
+    fn names(self) -> impl Iterator<Item = &'static str> {
+        NAMES[self as usize].1.split_ascii_whitespace()
+    }
+
+    fn named(text: &str) -> Option<Self> {
+        let text = plain(text);
+        NAMES.iter().map(|(field, _)| *field).find(|field| field.names().any(|name| is_named(&text, name)))
+    }
+}
+
+/// The product that wrote a file, where that changes what its cells mean.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Producer {
+    Unknown,
+    /// Every cell is exact, and an empty one is the default.
+    Waypost,
+    Cloudflare,
+    Netlify,
+    Golink,
+    Yourls,
+}
 
 pub struct Columns {
-    pub separator: u8,
-    pub code: Option<usize>,
-    pub target: usize,
-    /// The header says that the code column holds URLs, so `exa.mp/a` is one too.
-    pub holds_urls: bool,
-    /// The header's line. What stands above it is a title.
-    pub header_line: u64,
+    pub producer: Producer,
+    /// As in the file, or made up for one without a header.
+    pub header: Vec<String>,
+    places: [Option<usize>; NAMES.len()],
+    /// The columns whose headers mean nothing here, and that the caller has not left out.
+    pub unknown: Vec<usize>,
 }
 
-pub fn find(sample: &[Line]) -> Result<Columns, ImportError> {
-    let lines: Vec<(u64, &str)> =
-        sample.iter().filter_map(|line| Some((line.number, line.text.as_deref().ok()?))).collect();
-    let split_by = |separator| {
-        let mut splitter = Splitter::new(separator);
-        let rows = lines.iter().filter_map(|&(number, text)| Some((number, splitter.cells(text)?)));
-        Table { separator, rows: rows.filter(|(_, cells)| !cells.is_empty()).collect() }
-    };
-    // Excel names the separator in a first line of its own.
-    let stated = lines.first().and_then(|(_, text)| stated_separator(text));
-    let tables: Vec<Table> =
-        stated.map_or_else(|| SEPARATORS.map(split_by).into(), |separator| vec![split_by(separator)]);
-
-    let mut faults = Vec::new();
-    for found in tables.iter().filter_map(Table::by_header) {
-        match found {
-            Ok(columns) => return Ok(columns),
-            Err(fault) => faults.push(fault),
-        }
-    }
-    let by_content = tables.iter().rev().filter_map(Table::by_content).max_by_key(|(fitting_rows, _)| *fitting_rows);
-    match (faults.into_iter().next(), by_content) {
-        (Some(fault), _) => Err(ImportError::Layout(fault)),
-        (None, Some((_, columns))) if columns.code == Some(1) => {
-            let table = tables.iter().find(|table| table.separator == columns.separator);
-            match table.and_then(Table::doubtful_line) {
-                Some(line) => Err(ImportError::Layout(format!(
-                    "line {line}: cannot tell whether what follows the URL is its code; add a header, `url,code` or `url`"
-                ))),
-                None => Ok(columns),
+impl Columns {
+    pub fn new(header: Vec<String>, mapping: &Mapping) -> Self {
+        let names: Vec<String> = header.iter().map(|name| plain(name)).collect();
+        let (mut places, mut free) = ([None; NAMES.len()], Vec::new());
+        for (index, name) in names.iter().enumerate() {
+            match mapping.of(index, name) {
+                Some(Some(field)) => places[field as usize] = Some(index),
+                None if !header[index].is_empty() && !OWN_NOTES.contains(&name.as_str()) => free.push(index),
+                _ => {}
             }
         }
-        (None, Some((_, columns))) => Ok(columns),
-        (None, None) => Err(ImportError::Layout(
-            "no usable row: expected a code and a target on each line, such as `spring,https://example.com/sale`"
-                .to_owned(),
-        )),
-    }
-}
-
-pub fn stated_separator(line: &str) -> Option<u8> {
-    match line.trim_matches('"').as_bytes() {
-        [name @ .., b'=', separator] if name.eq_ignore_ascii_case(b"sep") => Some(*separator),
-        _ => None,
-    }
-}
-
-struct Table {
-    separator: u8,
-    rows: Vec<(u64, Vec<String>)>,
-}
-
-impl Table {
-    fn by_header(&self) -> Option<Result<Columns, String>> {
-        let position =
-            |cells: &[String], names: &[&str]| cells.iter().position(|cell| names.contains(&plain(cell).as_str()));
-        let above_the_data =
-            self.rows.iter().take_while(|(_, cells)| !cells.iter().any(|cell| is_target(cell) && !cell.contains(' ')));
-        let headers = above_the_data.filter_map(|(line, cells)| Some((*line, cells, position(cells, &TARGET_NAMES)?)));
-        let (header_line, cells, target) =
-            headers.max_by_key(|(_, cells, _)| position(cells, &CODE_NAMES).is_some())?;
-        let code = position(cells, &CODE_NAMES);
-        let is_other = |(index, cell): &(usize, &String)| *index != target && Some(*index) != code && !cell.is_empty();
-        let others: Vec<String> =
-            cells.iter().enumerate().filter(is_other).map(|(_, cell)| format!("`{}`", cell.escape_debug())).collect();
-        if !others.is_empty() {
-            let others = others.join(", ");
-            return Some(Err(format!(
-                "line {header_line}: cannot keep the columns {others}; a list has two, such as `code` and `url`"
-            )));
+        for (place, (field, _)) in places.iter_mut().zip(NAMES).filter(|(place, _)| place.is_none()) {
+            let found = field.names().find_map(|name| free.iter().position(|&index| is_named(&names[index], name)));
+            *place = found.map(|position| free.remove(position));
         }
-        let holds_urls = code.is_some_and(|code| matches!(plain(&cells[code]).as_str(), "shorturl" | "shortlink"));
-        Some(Ok(Columns { separator: self.separator, code, target, holds_urls, header_line }))
-    }
-
-    /// A row of `url,code` that could as well be a URL and a title, or one URL that holds the separator.
-    fn doubtful_line(&self) -> Option<u64> {
-        let is_plain = |code: &str| code.chars().all(|letter| letter.is_alphanumeric() || "-_/".contains(letter));
-        let is_clear = |cells: &[String]| match cells {
-            [url, code] if is_url(url) => {
-                is_plain(code)
-                    && (self.separator == b'\t' || !url.contains('?') || code.starts_with(char::is_alphabetic))
+        let has = |name: &str| names.iter().any(|other| other == name);
+        let producer = match () {
+            () if has("forwardquery") && has("haspassword") && has("site") => Producer::Waypost,
+            () if has("subpathmatching") || has("preservequerystring") => Producer::Cloudflare,
+            () if has("short") && has("long") && has("lastedit") => Producer::Golink,
+            () if has("keyword") && has("timestamp") || has("source") && has("hits") && names.len() == 3 => {
+                Producer::Yourls
             }
-            [url] if is_url(url) => self.separator == b'\t',
-            _ => true,
+            () => Producer::Unknown,
         };
-        self.rows.iter().find(|(_, cells)| !is_clear(cells)).map(|(line, _)| *line)
+        Self { producer, unknown: free, header, places }
     }
 
-    /// The order of columns that most rows fit, and how many do.
-    fn by_content(&self) -> Option<(usize, Columns)> {
-        let rows = || self.rows.iter().map(|(_, cells)| cells.as_slice()).filter(|cells| !cells[0].starts_with('#'));
-        let code_first = rows().filter(|cells| matches!(cells, [_, target, ..] if is_target(target))).count();
-        let target_first =
-            rows().filter(|cells| matches!(cells, [target, code] if is_url(target) && !is_target(code))).count();
-        let alone = rows().filter(|cells| matches!(cells, [target] if is_url(target))).count();
-        // Twice for a pair: under the wrong separator, `url,code` lines look like bare URLs.
-        let layouts = [(alone, None, 0), (2 * target_first, Some(1), 0), (2 * code_first, Some(0), 1)];
-        let (weight, code, target) =
-            layouts.into_iter().max_by_key(|(weight, ..)| *weight).filter(|(weight, ..)| *weight > 0)?;
-        Some((weight, Columns { separator: self.separator, code, target, holds_urls: false, header_line: 0 }))
+    /// For a file without a header. `None` is a column that holds nothing.
+    pub fn of(fields: impl IntoIterator<Item = Option<Field>>, mapping: &Mapping) -> Self {
+        Self::new(fields.into_iter().map(|field| field.map_or("", Field::name).to_owned()).collect(), mapping)
+    }
+
+    pub fn place(&self, field: Field) -> Option<usize> {
+        self.places[field as usize]
+    }
+
+    pub fn known(&self) -> usize {
+        self.places.iter().flatten().count()
+    }
+
+    pub fn has_codes(&self) -> bool {
+        [Field::Code, Field::Source, Field::Aliases].iter().any(|&field| self.place(field).is_some())
+    }
+
+    /// Why rows under this header cannot be read without a guess.
+    pub fn doubt(&self) -> Option<String> {
+        let list = |names: &[String]| names.iter().take(20).map(|name| quoted(name)).collect::<Vec<_>>().join(", ");
+        let unknown: Vec<String> = self.unknown.iter().map(|&column| self.header[column].clone()).collect();
+        let is_twin = |name: &&String| self.places.iter().flatten().any(|&at| plain(&self.header[at]) == plain(name));
+        if self.place(Field::Target).is_none() {
+            Some(format!("none of {} names the target; say which does, with --column NAME=url", list(&self.header)))
+        } else if let Some(twin) = unknown.iter().find(is_twin) {
+            Some(format!("two columns are named {}; leave one out by its number, as in --column 3=", quoted(twin)))
+        } else if !self.has_codes() && !self.unknown.is_empty() {
+            Some(format!(
+                "cannot tell whether the codes are in {}; say so with --column NAME=code, \
+                 or have codes generated by leaving each out with --column NAME=",
+                list(&unknown)
+            ))
+        } else {
+            None
+        }
     }
 }
 
+/// What the caller says that columns hold. `None` leaves one out.
+#[derive(Default)]
+pub struct Mapping(Vec<(String, Option<Field>)>);
+
+impl Mapping {
+    pub fn new(options: &[String]) -> Result<Self, ImportError> {
+        let pair = |option: &String| match option.rsplit_once('=') {
+            Some((column, "")) => Some((plain(column), None)),
+            Some((column, field)) => Some((plain(column), Some(Field::named(field)?))),
+            None => None,
+        };
+        let fault = |option| {
+            let fields: Vec<&str> = NAMES.iter().map(|(field, _)| field.name()).collect();
+            let cause = format!("{} is not COLUMN=FIELD with one of the fields {}", quoted(option), fields.join(", "));
+            ImportError::option("column", cause)
+        };
+        options.iter().map(|option| pair(option).ok_or_else(|| fault(option))).collect::<Result<_, _>>().map(Self)
+    }
+
+    fn of(&self, index: usize, name: &str) -> Option<Option<Field>> {
+        self.0.iter().find(|(column, _)| column == name || column.parse() == Ok(index + 1)).map(|(_, field)| *field)
+    }
+
+    pub fn by_name(&self) -> Self {
+        Self(self.0.iter().filter(|(column, _)| column.parse::<u8>().is_err()).cloned().collect())
+    }
+
+    /// The columns, if the target's is given by its number.
+    pub fn by_number(&self) -> Option<Columns> {
+        let width = self.0.iter().filter_map(|(column, _)| column.parse::<u8>().ok()).max()?;
+        let columns = Columns::of((0..width.into()).map(|index| self.of(index, "").flatten()), self);
+        columns.place(Field::Target).map(|_| columns)
+    }
+
+    /// A name that is given here and is not among the headers: a slip that would lose a column.
+    pub fn stray(&self, header: &[String]) -> Option<&str> {
+        let is_there = |column: &str| column.parse::<u8>().is_ok() || header.iter().any(|name| plain(name) == column);
+        self.0.iter().find(|(column, field)| field.is_some() && !is_there(column)).map(|(column, _)| column.as_str())
+    }
+}
+
+/// `Date created (UTC) *` is `datecreated`.
 fn plain(header: &str) -> String {
-    header.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
+    let name = header.split(['(', '[']).next().unwrap_or_default();
+    name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-pub fn is_url(cell: &str) -> bool {
-    ["http://", "https://"]
-        .iter()
-        .any(|scheme| cell.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme)))
-}
-
-pub fn is_target(cell: &str) -> bool {
-    cell.starts_with('/') || url::Url::parse(cell).is_ok()
+fn is_named(plain: &str, name: &str) -> bool {
+    plain.bytes().eq(name.bytes().filter(|&byte| byte != b'_'))
 }

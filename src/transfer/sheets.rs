@@ -1,31 +1,37 @@
 //! CSV that is safe to open in a spreadsheet.
 
 use std::borrow::Cow;
-use std::io::Write;
 
 use crate::manage::Report;
 
-pub struct Sheet<W: Write>(csv::Writer<W>);
+/// Without it, Excel reads UTF-8 as another encoding.
+pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-impl<W: Write> Sheet<W> {
-    pub fn new(sink: W, header: &[&str]) -> csv::Result<Self> {
-        let mut sheet = Self(csv::Writer::from_writer(sink));
-        sheet.row(header).map(|()| sheet)
-    }
-
-    pub fn row(&mut self, cells: &[&str]) -> csv::Result<()> {
-        cells.iter().try_for_each(|cell| self.0.write_field(as_text(cell).as_bytes()))?;
-        self.0.write_record(None::<&[u8]>)
-    }
-
-    pub fn finish(self) -> std::io::Result<W> {
-        self.0.into_inner().map_err(csv::IntoInnerError::into_error)
-    }
+pub fn csv_of<C: AsRef<str>>(rows: impl IntoIterator<Item = impl IntoIterator<Item = C>>) -> Vec<u8> {
+    let write = || {
+        let mut writer = csv::WriterBuilder::new().flexible(true).buffer_capacity(512).from_writer(Vec::new());
+        for row in rows {
+            row.into_iter().try_for_each(|cell| writer.write_field(as_text(cell.as_ref()).as_bytes()))?;
+            writer.write_record(None::<&[u8]>)?;
+        }
+        writer.into_inner().map_err(csv::IntoInnerError::into_error)
+    };
+    write().expect("memory takes any write")
 }
 
-/// A spreadsheet would run a cell that begins like a formula.
+/// A spreadsheet would run such a cell. Apostrophes before it count too, so that [`unguard`] can undo the guard.
+fn is_like_a_formula(cell: &str) -> bool {
+    cell.trim_start_matches('\'').starts_with(['=', '+', '-', '@', '\t', '\r'])
+}
+
 fn as_text(cell: &str) -> Cow<'_, str> {
-    if cell.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{cell}").into() } else { cell.into() }
+    if is_like_a_formula(cell) { format!("'{cell}").into() } else { cell.into() }
+}
+
+pub fn unguard(cell: &mut String) {
+    if cell.starts_with('\'') && is_like_a_formula(cell) {
+        cell.remove(0);
+    }
 }
 
 /// A report as sections of names and numbers.
@@ -43,10 +49,8 @@ pub fn report_rows(report: &Report) -> impl Iterator<Item = (&'static str, &str,
 }
 
 pub fn report_csv(report: &Report) -> String {
-    let write = || {
-        let mut sheet = Sheet::new(Vec::new(), &["section", "name", "count"])?;
-        report_rows(report).try_for_each(|(section, name, count)| sheet.row(&[section, name, &count.to_string()]))?;
-        sheet.finish()
-    };
-    String::from_utf8(write().expect("memory takes any write")).expect("every cell is text")
+    let rows =
+        report_rows(report).map(|(section, name, count)| [section.to_owned(), name.to_owned(), count.to_string()]);
+    let header = ["section", "name", "count"].map(str::to_owned);
+    String::from_utf8(csv_of(std::iter::once(header).chain(rows))).expect("every cell is text")
 }

@@ -78,9 +78,8 @@ impl Batch {
             self.find_free_code(ledger, &mut draft.link).await?;
         } else {
             let siblings = ledger.links_at(&draft.link.key()).await?;
-            if let Some(existing) =
-                siblings.iter().find(|stored| stored.link.code == draft.link.code && !stored.link.deleted)
-            {
+            let is_in_the_way = |other: &Link| other.code == draft.link.code && (!other.deleted || draft.link.deleted);
+            if let Some(existing) = siblings.iter().find(|stored| is_in_the_way(&stored.link)) {
                 let existing = existing.clone();
                 return self.meet(ledger, &draft, existing).await;
             }
@@ -93,9 +92,12 @@ impl Batch {
         let mut link = draft.link;
         (link.id, link.created_at, link.updated_at) = (ledger.new_link_id(), now, now);
         link.options.expires_at = draft.lifetime.map(|lifetime| now + lifetime).or(link.options.expires_at);
-        Ok(save(ledger, &self.policy, &self.actor, None, link, draft.fingerprint)
-            .await?
-            .map(|stored| (Effect::Created, stored)))
+        draft.past.iter().for_each(|past| past.backdate(&self.actor, &mut link));
+        let saved = save(ledger, &self.policy, &self.actor, None, link, draft.fingerprint).await?;
+        if let (Ok(stored), Some(past)) = (&saved, &draft.past) {
+            ledger.put_counts(stored.link.id, past.clicks, past.uses);
+        }
+        Ok(saved.map(|stored| (Effect::Created, stored)))
     }
 
     /// A generated code is never one that was issued before, nor a spelling of someone's custom code.
@@ -116,9 +118,10 @@ impl Batch {
         Ok(())
     }
 
-    /// The draft's code belongs to a link that is not deleted.
+    /// The draft's code belongs to a link that is not deleted, or the draft is itself a deleted link.
     async fn meet(&self, ledger: &mut Ledger, draft: &Draft, existing: Stored) -> store::Result<Result<Made>> {
         let is_as_asked = match self.on_conflict {
+            _ if draft.link.deleted => existing.link.deleted,
             // A second code is changed only through its link.
             _ if existing.link.options.copy_of.is_some() => {
                 self.on_conflict.is_some()
@@ -126,17 +129,23 @@ impl Batch {
                     && self.actor.require_sight(&existing.link).is_ok()
             }
             Some(OnConflict::Update) => {
-                return edit::revise(ledger, &self.policy, &self.actor, existing, &draft.as_patch()).await;
+                let patch = draft.as_patch(&existing.link);
+                return edit::revise(ledger, &self.policy, &self.actor, existing, &patch).await;
             }
-            Some(OnConflict::Refuse) => edit::revised(&self.policy, &self.actor, &existing.link, &draft.as_patch())
-                .is_ok_and(|link| link == existing.link),
+            Some(OnConflict::Refuse) => {
+                edit::revised(&self.policy, &self.actor, &existing.link, &draft.as_patch(&existing.link))
+                    .is_ok_and(|link| link == existing.link)
+            }
             None => draft.reuses && draft.is_met_by(&existing, ledger.now()),
         };
         if is_as_asked {
             return Ok(Ok((Effect::Unchanged, existing)));
         }
-        let hint =
-            if self.on_conflict.is_some() { " by a different link; --on-conflict update replaces it" } else { "" };
+        let hint = if self.on_conflict.is_some() && !draft.link.deleted {
+            " by a different link; --on-conflict update replaces it"
+        } else {
+            ""
+        };
         Ok(Err(Refusal::of_field(
             Kind::CodeTaken,
             "custom_alias",

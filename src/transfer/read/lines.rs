@@ -1,33 +1,57 @@
-//! A file as numbered lines, and a line as cells.
-//!
-//! No cell of a list holds a line break, so each line stands alone, and a stray quote spoils one
-//! row rather than all that follow it.
+//! A file as numbered lines.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Seek};
 
-use csv_core::ReadFieldResult;
+use encoding_rs::Encoding;
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
-/// Several times the longest code and target.
-const MAX_LINE_BYTES: usize = 64 * 1024;
+use super::{MAX_ROW_BYTES, SAMPLE_ROWS, too_large};
 
-pub struct Line {
-    pub number: u64,
-    pub text: Result<String, String>,
+pub type Decoded<'a> = BufReader<DecodeReaderBytes<&'a File, Vec<u8>>>;
+
+/// The file from its start, in UTF-8. Bytes that are not UTF-8 pass, so that only their line is refused.
+pub fn decoded<'a>(mut file: &'a File, encoding: Option<&'static Encoding>) -> io::Result<Decoded<'a>> {
+    file.rewind()?;
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
+    Ok(BufReader::with_capacity(64 * 1024, decoder.build(file)))
 }
 
-pub struct Lines<R> {
-    reader: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
+#[derive(Clone)]
+pub struct Line {
+    pub number: u64,
+    /// Of a line past the limit, only one byte more is kept.
+    pub bytes: Vec<u8>,
+}
+
+impl Line {
+    pub fn text(&self) -> Result<&str, String> {
+        if self.bytes.len() > MAX_ROW_BYTES {
+            return Err(too_large());
+        }
+        str::from_utf8(&self.bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| {
+            "the text is not UTF-8; save the file as CSV UTF-8, or name its encoding, as in --encoding windows-1252"
+                .to_owned()
+        })
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.bytes.trim_ascii().is_empty()
+    }
+}
+
+pub struct Lines<'a> {
+    reader: Decoded<'a>,
     number: u64,
 }
 
-impl<R: Read> Lines<R> {
-    pub fn new(file: R) -> Self {
-        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-        Self { reader: BufReader::with_capacity(MAX_LINE_BYTES, decoded), number: 0 }
+impl<'a> Lines<'a> {
+    pub fn new(file: &'a File, encoding: Option<&'static Encoding>) -> io::Result<Self> {
+        Ok(Self { reader: decoded(file, encoding)?, number: 0 })
     }
 
-    /// Up to a CR, an LF or both. Of a line past the limit, only one byte more is kept.
+    /// Up to a CR, an LF or both.
     fn read_line(&mut self) -> io::Result<Option<Vec<u8>>> {
         let mut line = Vec::new();
         loop {
@@ -37,7 +61,7 @@ impl<R: Read> Lines<R> {
             }
             let end = memchr::memchr2(b'\r', b'\n', available);
             let (length, ending) = (end.unwrap_or(available.len()), end.map(|end| available[end]));
-            line.extend_from_slice(&available[..length.min(MAX_LINE_BYTES + 1 - line.len())]);
+            line.extend_from_slice(&available[..length.min(MAX_ROW_BYTES + 1 - line.len())]);
             self.reader.consume(length + usize::from(end.is_some()));
             if ending == Some(b'\r') && self.reader.fill_buf()?.starts_with(b"\n") {
                 self.reader.consume(1);
@@ -49,44 +73,26 @@ impl<R: Read> Lines<R> {
     }
 }
 
-impl<R: Read> Iterator for Lines<R> {
+impl Iterator for Lines<'_> {
     type Item = io::Result<Line>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.number += 1;
-        let text = |bytes: Vec<u8>| match bytes.len() {
-            ..=MAX_LINE_BYTES => {
-                String::from_utf8(bytes).map_err(|_| "the line is not UTF-8; save the file as CSV UTF-8".to_owned())
-            }
-            _ => Err(format!("the line is longer than {MAX_LINE_BYTES} bytes")),
-        };
-        self.read_line().transpose().map(|bytes| Ok(Line { number: self.number, text: text(bytes?) }))
+        self.read_line().transpose().map(|bytes| Ok(Line { number: self.number, bytes: bytes? }))
     }
 }
 
-pub struct Splitter {
-    reader: csv_core::Reader,
-    cell: Vec<u8>,
-}
-
-impl Splitter {
-    pub fn new(separator: u8) -> Self {
-        Self { reader: csv_core::ReaderBuilder::new().delimiter(separator).build(), cell: vec![0; MAX_LINE_BYTES + 2] }
-    }
-
-    /// Trimmed cells, without empty ones at the end. `None` if a quote is left open.
-    pub fn cells(&mut self, line: &str) -> Option<Vec<String>> {
-        self.reader.reset();
-        let ended = format!("{line}\n");
-        let (mut input, mut cells) = (ended.as_bytes(), Vec::new());
-        while !line.is_empty() && !input.is_empty() {
-            let (ReadFieldResult::Field { .. }, read, written) = self.reader.read_field(input, &mut self.cell) else {
-                return None;
-            };
-            cells.push(String::from_utf8_lossy(&self.cell[..written]).trim().to_owned());
-            input = &input[read..];
+/// The first lines that hold anything. Comments take up room, but are no rows.
+pub fn sample(lines: Lines<'_>) -> io::Result<Vec<Line>> {
+    let (mut sample, mut rows, mut bytes) = (Vec::new(), 0, 0);
+    for line in lines.filter(|line| !line.as_ref().is_ok_and(Line::is_blank)) {
+        let line = line?;
+        rows += usize::from(!line.bytes.starts_with(b"#"));
+        bytes += size_of::<Line>() + line.bytes.len();
+        sample.push(line);
+        if rows == SAMPLE_ROWS || bytes > 2 * MAX_ROW_BYTES {
+            break;
         }
-        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
-        Some(cells)
     }
+    Ok(sample)
 }

@@ -47,6 +47,8 @@ fn calls() -> Vec<(&'static str, Value, &'static [Who])> {
         ("GET /metrics", none(), EVERYONE),
         ("POST /api/shorten", json!({"long_url": TARGET}), WRITERS),
         ("POST /api/shorten/bulk", json!([{"long_url": TARGET}]), WRITERS),
+        ("POST /api/import", json!({"long_url": TARGET}), WRITERS),
+        ("GET /api/export?site=default", none(), MEMBERS),
         ("GET /api/urls", none(), MEMBERS),
         ("GET /api/stats", none(), MEMBERS),
         ("GET /api/expand?url=https://short.test/{code}", none(), SEE_THE_LINK),

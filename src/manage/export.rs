@@ -1,0 +1,148 @@
+//! Every link that a key may see: one by one for an export, or summed up.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::JoinHandle;
+
+use super::read::terms_and_tag;
+use super::{Actor, Kind, LinkView, Manager, Pick, Refusal, Result, Role, State};
+use crate::link::Site;
+use crate::resolve::RetryAfter;
+use crate::store::{Counted, Filter};
+
+/// Each holds one of the store's connections for as long as its reader takes.
+static EXPORTS: Semaphore = Semaphore::const_new(2);
+const WAIT_FOR_A_TURN: Duration = Duration::from_secs(30);
+/// An open snapshot keeps the store from clearing away old rows.
+const READER_PATIENCE: Duration = Duration::from_mins(5);
+
+const MAX_PICKED: u32 = 1000;
+
+#[derive(Default)]
+pub struct ExportFilter {
+    /// Unset: every site that the key may use.
+    pub site: Option<String>,
+    pub q: Option<String>,
+    pub tag: Option<String>,
+    pub state: Option<State>,
+}
+
+/// A link with all that it takes to make it again.
+#[derive(Serialize)]
+pub struct LinkRecord {
+    #[serde(flatten)]
+    pub link: LinkView,
+    pub bot_count: u64,
+    /// Redirects that count against `max_clicks`.
+    pub uses: u64,
+    pub generated: bool,
+    pub is_anonymous: bool,
+    /// For admins only, since a hash can be guessed at without limit.
+    pub password_hash: Option<String>,
+}
+
+impl LinkRecord {
+    fn new(site: &Site, actor: &Actor, Counted { stored, clicks, uses }: Counted) -> Self {
+        let link = &stored.link;
+        Self {
+            bot_count: clicks.bots,
+            uses,
+            generated: link.generated,
+            is_anonymous: link.options.is_anonymous,
+            password_hash: link.options.password_hash.clone().filter(|_| actor.role == Role::Admin),
+            link: LinkView::new(site, stored, clicks.people, None),
+        }
+    }
+}
+
+/// The pages of an export. Dropping it ends the export.
+pub struct Pages {
+    pages: mpsc::Receiver<Vec<LinkRecord>>,
+    reading: JoinHandle<Result<()>>,
+}
+
+impl Pages {
+    /// `None` only once every link has been given.
+    pub async fn next(mut self) -> Result<Option<(Vec<LinkRecord>, Self)>> {
+        match self.pages.recv().await {
+            Some(page) => Ok(Some((page, self))),
+            None => self.reading.await.map_err(|error| Refusal::new(Kind::Internal, error))?.map(|()| None),
+        }
+    }
+}
+
+pub struct Census {
+    pub links: u64,
+    /// By people, with those that were imported.
+    pub clicks: u64,
+    pub picked: Vec<LinkView>,
+}
+
+impl Manager {
+    /// Site by site and oldest first, as the links were at one moment.
+    pub async fn export(&self, actor: &Actor, wanted: ExportFilter) -> Result<Pages> {
+        let (policy, actor) = (self.policy.load_full(), actor.clone());
+        wanted.site.iter().try_for_each(|site| policy.site_for(&actor, Some(site)).map(drop))?;
+        terms_and_tag(wanted.q.as_deref(), wanted.tag.as_deref())?;
+        let turn = tokio::time::timeout(WAIT_FOR_A_TURN, EXPORTS.acquire()).await;
+        let turn = turn.map_err(|_| RetryAfter(WAIT_FOR_A_TURN.as_secs()))?;
+        let mut export = self.store.export().await?;
+
+        let (sender, pages) = mpsc::channel(1);
+        let reading = tokio::spawn(async move {
+            let (_turn, (terms, tag)) = (turn, terms_and_tag(wanted.q.as_deref(), wanted.tag.as_deref())?);
+            let is_wanted = |name: &str| actor.may_use(name) && wanted.site.as_ref().is_none_or(|site| site == name);
+            for site in policy.sites.iter().filter(|site| is_wanted(&site.name)).collect::<Vec<_>>() {
+                let filter =
+                    Filter { state: wanted.state, site: &site.name, owner: actor.sees_only(), tag, terms: &terms };
+                let mut after = (i64::MIN, 0);
+                loop {
+                    let mut page = export.page(&filter, &mut after).await?;
+                    if page.is_empty() {
+                        break;
+                    }
+                    // Housekeeping leaves nothing of a link that expired long ago but its code.
+                    page.retain(|counted| !counted.stored.link.long_url.as_str().is_empty());
+                    let page = page.into_iter().map(|counted| LinkRecord::new(site, &actor, counted)).collect();
+                    let unread = |_| {
+                        Refusal::new(Kind::Invalid, format_args!("the export was not read for {READER_PATIENCE:?}"))
+                    };
+                    sender.send_timeout(page, READER_PATIENCE).await.map_err(unread)?;
+                }
+            }
+            Ok(export.end().await?)
+        });
+        Ok(Pages { pages, reading })
+    }
+
+    /// Counts the links of a site, and gives up to `limit` of them. It reads every one.
+    pub async fn census(
+        &self,
+        actor: &Actor,
+        site: Option<&str>,
+        pick: Pick,
+        skipped: u32,
+        limit: u32,
+    ) -> Result<Census> {
+        let policy = self.policy.load_full();
+        let site = policy.site_for(actor, site)?;
+        if limit > MAX_PICKED {
+            return Err(Refusal::invalid("limit", format_args!("may be at most {MAX_PICKED}")));
+        }
+        if limit > 0 && matches!(pick, Pick::MostClicked | Pick::LeastClicked) {
+            self.store.fold_if_small().await?;
+        }
+        let filter = Filter { site: &site.name, owner: actor.sees_only(), ..Filter::default() };
+        self.heavy_read(async {
+            let mut export = self.store.export().await?;
+            let (links, clicks) = export.sums(&filter).await?;
+            let picked = if limit == 0 { Vec::new() } else { export.some(&filter, pick, skipped, limit).await? };
+            export.end().await?;
+            let picked = picked.into_iter().map(|counted| LinkRecord::new(site, actor, counted).link).collect();
+            Ok(Census { links, clicks, picked })
+        })
+        .await
+    }
+}

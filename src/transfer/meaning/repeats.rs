@@ -1,0 +1,84 @@
+//! Codes that come twice in one file. The first row keeps the code, so that a second run changes nothing, and a
+//! dry run, which keeps no row in the store, gives what a real one would.
+//!
+//! Remembering every code would take more memory than all the rest. So the first reading of the file finds,
+//! by a Bloom filter, the few that may come twice, and the second remembers only those.
+
+use std::collections::hash_map::Entry;
+
+use fastbloom::BloomFilter;
+use foldhash::{HashMap, HashSet};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::places::Address;
+use crate::manage::ImportedLink;
+use crate::transfer::row::Row;
+
+/// Rows of 100 bytes get 25 bits each, and the shortest a few.
+const FILE_BYTES_PER_BIT: u64 = 4;
+const FILTER_BITS: std::ops::RangeInclusive<u64> = 1 << 16..=1 << 28;
+const FILTER_HASHES: u32 = 4;
+
+pub struct Suspects {
+    seen: BloomFilter,
+    again: HashSet<u64>,
+}
+
+impl Suspects {
+    pub fn for_bytes(bytes: u64) -> Self {
+        let bits = (bytes / FILE_BYTES_PER_BIT).clamp(*FILTER_BITS.start(), *FILTER_BITS.end());
+        Self { seen: BloomFilter::with_num_bits(bits as usize).hashes(FILTER_HASHES), again: HashSet::default() }
+    }
+
+    pub fn note(&mut self, row: &Row, address: &Address) {
+        let mark = mark(row, address);
+        if self.seen.insert_hash(mark) {
+            self.again.insert(mark);
+        }
+    }
+}
+
+fn mark(row: &Row, address: &Address) -> u64 {
+    xxh3_64(if address.text.is_empty() { row.target() } else { address.text.trim_start_matches('/') }.as_bytes())
+}
+
+pub struct Repeats {
+    suspects: HashSet<u64>,
+    /// By site and code: the line, and what it asked for.
+    earlier: HashMap<u64, (u64, u64)>,
+}
+
+impl From<Suspects> for Repeats {
+    fn from(suspects: Suspects) -> Self {
+        Self { suspects: suspects.again, earlier: HashMap::default() }
+    }
+}
+
+impl Repeats {
+    /// Whether an earlier row asked for the same. It fails if one asked for something else under one of these codes.
+    pub fn check(&mut self, row: &Row, addresses: &[Address], links: &[ImportedLink]) -> Result<bool, String> {
+        if !addresses.iter().any(|address| self.suspects.contains(&mark(row, address))) {
+            return Ok(false);
+        }
+        let mut is_repeat = false;
+        for fields in links.iter().map(|link| &link.fields) {
+            let bare = |code: &String| code.strip_prefix('/').unwrap_or(code).to_owned();
+            let codes: Vec<String> =
+                fields.custom_alias.iter().chain(fields.aliases.iter().flatten().flatten()).map(bare).collect();
+            let settings = crate::manage::LinkFields { custom_alias: None, aliases: None, ..fields.clone() };
+            let asked = xxh3_64(&serde_json::to_vec(&settings).expect("fields always serialise"));
+            let site = fields.site.as_deref().unwrap_or_default();
+            let places = codes.iter().map(|code| xxh3_64(format!("{site}/{code}").as_bytes()));
+            for (index, place) in places.chain(codes.is_empty().then_some(asked)).enumerate() {
+                match self.earlier.entry(place) {
+                    Entry::Vacant(free) => drop(free.insert((row.line, asked))),
+                    Entry::Occupied(taken) if taken.get().1 == asked => is_repeat |= index == 0,
+                    Entry::Occupied(taken) => {
+                        return Err(format!("the code is taken by line {}, for a different link", taken.get().0));
+                    }
+                }
+            }
+        }
+        Ok(is_repeat)
+    }
+}

@@ -1,0 +1,70 @@
+//! One row of a file, whatever the file's form.
+
+use std::sync::Arc;
+
+use super::columns::{Columns, Field, Producer};
+
+const QUOTED_CHARS: usize = 60;
+
+pub struct Row {
+    /// Where it begins, from 1.
+    pub line: u64,
+    pub(super) columns: Arc<Columns>,
+    pub(super) cells: Vec<String>,
+    pub(super) form: Form,
+    /// As it stands in the file. Empty for a workbook's row.
+    pub(super) text: Vec<u8>,
+    /// Why it cannot be read.
+    pub(super) fault: Option<String>,
+}
+
+#[derive(Clone)]
+pub enum Form {
+    /// With the header's line as it stands in the file, if there is one.
+    Delimited(Option<Arc<[u8]>>),
+    Workbook,
+    /// A line of JSON or of a `_redirects` file.
+    Line,
+    /// The nth object of a JSON document, which may have all of them on one line.
+    Item(u64),
+}
+
+impl Row {
+    /// Its code or short URL, as in the file. Empty asks for a generated code.
+    pub fn source(&self) -> &str {
+        self.get(Field::Code).or_else(|| self.get(Field::Source)).unwrap_or_default()
+    }
+
+    pub fn target(&self) -> &str {
+        self.get(Field::Target).unwrap_or_default()
+    }
+
+    /// A cell that is not empty.
+    pub(super) fn get(&self, field: Field) -> Option<&str> {
+        let cell = self.cells.get(self.columns.place(field)?)?;
+        let is_exact = self.columns.producer == Producer::Waypost && matches!(field, Field::Code | Field::Aliases);
+        Some(if is_exact { cell } else { cell.trim_matches(is_padding) }).filter(|cell| !cell.is_empty())
+    }
+
+    /// The column's name in the file, for a message.
+    pub(super) fn name_of(&self, field: Field) -> String {
+        quoted(self.columns.place(field).map_or(field.name(), |place| &self.columns.header[place]))
+    }
+
+    /// About the memory that it takes.
+    pub(super) fn weight(&self) -> usize {
+        self.text.len() + self.cells.iter().map(|cell| size_of::<String>() + cell.len()).sum::<usize>()
+    }
+}
+
+/// White space, and the invisible marks that come along when text is pasted.
+pub fn is_padding(letter: char) -> bool {
+    letter.is_whitespace() || matches!(letter, '\u{200b}' | '\u{feff}')
+}
+
+/// A file's text within a message: short, and safe to print on a terminal.
+pub fn quoted(text: &str) -> String {
+    let shown = text.chars().take(QUOTED_CHARS).map(|letter| if letter.is_control() { '\u{fffd}' } else { letter });
+    let more = if text.chars().nth(QUOTED_CHARS).is_some() { "..." } else { "" };
+    format!("`{}{more}`", shown.collect::<String>())
+}
