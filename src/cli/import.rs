@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::Args;
+use clap::error::ErrorKind;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Output;
 use crate::manage::{Actor, Manager};
-use crate::transfer::{self, ImportOptions, Layout, Outcome, Results, ResultsFormat, Summary};
+use crate::transfer::{self, ImportError, ImportOptions, Layout, Outcome, Results, ResultsFormat, Summary};
 
 /// Of refusals for `--json`, before they go to a temporary file.
 const HELD_BYTES: usize = 1 << 20;
@@ -67,7 +68,7 @@ impl Import {
         let is_dry_run = self.options.dry_run;
         let imported = transfer::import(manager, actor, file, self.options, on_row).await;
         progress.finish_and_clear();
-        let summary = imported?;
+        let summary = imported.inspect_err(exit_if_misused)?;
         files.into_iter().try_for_each(|file| file.finish(&summary).map(drop))?;
 
         match json {
@@ -82,6 +83,15 @@ impl Import {
         }
         ensure!(summary.refused == 0, "some rows were refused");
         Ok(())
+    }
+}
+
+/// Some options can be judged only once the settings or the file are read.
+fn exit_if_misused(error: &ImportError) {
+    if let ImportError::Refused(refusal) = error
+        && refusal.field.as_ref().is_some_and(|field| field != "site")
+    {
+        clap::Error::raw(ErrorKind::InvalidValue, format_args!("--{refusal}\n")).exit();
     }
 }
 

@@ -156,7 +156,11 @@ impl Manager {
         self.policy.load().site_for(actor, site).map(drop)
     }
 
-    /// Up to [`MAX_ROWS_PER_COMMIT`] rows, in one transaction. Gives each row's effect and short URL.
+    pub fn most_rows_per_import(&self) -> usize {
+        self.store.most_rows_per_import()
+    }
+
+    /// Up to [`Self::most_rows_per_import`] rows, in one transaction. Gives each row's effect and short URL.
     pub async fn import(
         &self,
         actor: &Actor,

@@ -25,7 +25,7 @@ pub static COMMIT_DURATION: LazyLock<Durations> = LazyLock::new(|| {
 pub trait Write: Send + 'static {
     type Output: Send;
 
-    /// How many links it may change, up to [`MAX_ROWS_PER_COMMIT`].
+    /// How many links it may change, up to [`MAX_ROWS_PER_COMMIT`] unless it is an import.
     fn rows(&self) -> usize;
 
     /// Names what it expects to read, so that the whole group needs one round trip for it.
@@ -79,6 +79,10 @@ impl Store {
             Ok(Err(_)) => Err(StoreError::Failed("the write was abandoned".to_owned())),
             Err(_) => Err(StoreError::Unavailable("the write timed out".to_owned())),
         }
+    }
+
+    pub fn most_rows_per_import(&self) -> usize {
+        self.0.database.most_rows_per_import()
     }
 
     /// What a write would give now. Nothing is kept.

@@ -20,6 +20,9 @@ const LOOKUP_CONNECTIONS: usize = 4;
 const READER_CACHE_KB: u32 = 1024;
 const WRITER_CACHE_KB: u32 = 4 * 1024;
 
+/// With a million links, the pages that these change just fit what a commit keeps in memory.
+const MOST_ROWS_PER_IMPORT: usize = 16_000;
+
 pub struct Sqlite {
     lookups: Arc<Pool>,
     feed: Arc<Pool>,
@@ -53,6 +56,10 @@ impl Database for Sqlite {
 
     fn connections(&self) -> (u32, u32) {
         self.general.usage()
+    }
+
+    fn most_rows_per_import(&self) -> usize {
+        MOST_ROWS_PER_IMPORT
     }
 
     async fn begin(&self, purpose: Purpose) -> Result<Box<dyn Transaction>> {

@@ -143,10 +143,15 @@ impl Columns {
     pub fn doubt(&self) -> Option<String> {
         let list = |names: &[String]| names.iter().take(20).map(|name| quoted(name)).collect::<Vec<_>>().join(", ");
         let unknown: Vec<String> = self.unknown.iter().map(|&column| self.header[column].clone()).collect();
-        let is_twin = |name: &&String| self.places.iter().flatten().any(|&at| plain(&self.header[at]) == plain(name));
+        let kept = || self.places.iter().flatten();
+        let has_twin = |&&at: &&usize| {
+            kept()
+                .chain(&self.unknown)
+                .any(|&other| other != at && self.header[other].eq_ignore_ascii_case(&self.header[at]))
+        };
         if self.place(Field::Target).is_none() {
             Some(format!("none of {} names the target; say which does, with --column NAME=url", list(&self.header)))
-        } else if let Some(twin) = unknown.iter().find(is_twin) {
+        } else if let Some(twin) = kept().find(has_twin).map(|&at| &self.header[at]) {
             Some(format!("two columns are named {}; leave one out by its number, as in --column 3=", quoted(twin)))
         } else if !self.has_codes() && !self.unknown.is_empty() {
             Some(format!(

@@ -1,23 +1,26 @@
-//! Runs an import: reads batches of rows on one thread, and hands each to `manage` while the next is read.
+//! Runs an import: hands batches of rows to `manage`, and tells what became of each row.
+
+mod batches;
 
 use std::fmt::Display;
 use std::fs::File;
 use std::io;
 use std::mem::take;
+use std::time::Instant;
 
 use serde::Serialize;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 
 use super::ImportOptions;
 use super::meaning::Meaning;
 use super::read::List;
 use super::row::{Form, Row, quoted};
-use crate::manage::{Actor, Effect, ImportMode, ImportedLink, Kind, MAX_ROWS_PER_COMMIT, Manager, Refusal};
+use crate::manage::{Actor, Effect, ImportMode, Kind, Manager, Refusal};
+use batches::{Batch, Batches};
 
 /// Each takes a thread, and a workbook's shared texts take memory.
 static IMPORTS: Semaphore = Semaphore::const_new(2);
-const MAX_BATCH_BYTES: usize = 4 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {
@@ -77,19 +80,6 @@ pub struct Outcome<'a> {
     pub total: u64,
 }
 
-#[derive(Default)]
-struct Batch {
-    rows: Vec<(Row, Result<Asked, String>)>,
-    links: Vec<ImportedLink>,
-    bytes: usize,
-}
-
-struct Asked {
-    links: usize,
-    is_repeat: bool,
-    lacks_password: bool,
-}
-
 /// Imports a file of any layout in flat memory, and tells `on_row` of each row once it is committed. Dropping
 /// the future stops the import between two commits. [`receive`](super::receive) makes a file of an upload.
 pub async fn import(
@@ -108,13 +98,13 @@ pub async fn import(
     };
     let (list, mut meaning, _turn) = spawn_blocking(survey).await.map_err(io::Error::other)??;
     let (total, unknown_columns) = (meaning.rows, take(&mut meaning.unknown_columns));
-    let (sender, mut batches) = mpsc::channel(1);
-    let reading = spawn_blocking(move || read_batches(list, meaning, &sender));
+    let mut batches = Batches::read(list, meaning, manager.most_rows_per_import());
 
     let (mut summary, mut done, mut without_password) = (Summary::default(), 0, 0);
-    while let Some(Batch { rows, links, .. }) = batches.recv().await {
-        let line = rows.first().map_or(0, |(row, _)| row.line);
+    while let Some(Batch { rows, links, .. }) = batches.next().await {
+        let (line, began) = (rows.first().map_or(0, |(row, _)| row.line), Instant::now());
         let made = manager.import(actor, links, mode).await.map_err(|cause| ImportError::Stopped { line, cause })?;
+        batches.adapt(began.elapsed());
         let mut made = made.into_iter();
         for (row, asked) in rows {
             let result = asked.and_then(|asked| {
@@ -139,30 +129,8 @@ pub async fn import(
             on_row(&Outcome { row: &row, result: result.map_err(String::as_str), done, total })?;
         }
     }
-    reading.await.map_err(io::Error::other)??;
+    batches.end().await?;
     Ok(Summary { notes: notes(&unknown_columns, without_password), ..summary })
-}
-
-fn read_batches(mut list: List, mut meaning: Meaning, batches: &mpsc::Sender<Batch>) -> Result<(), ImportError> {
-    let send = |batch| batches.blocking_send(batch).map_err(|_| io::Error::from(io::ErrorKind::BrokenPipe));
-    let mut batch = Batch::default();
-    list.each_row(&mut |row| {
-        let wish = meaning.wish(&row);
-        let links = wish.as_ref().map_or(0, |wish| wish.links.len());
-        if batch.rows.len().max(batch.links.len()) + links.max(1) > MAX_ROWS_PER_COMMIT || batch.bytes > MAX_BATCH_BYTES
-        {
-            send(take(&mut batch))?;
-        }
-        let asked = wish.map(|wish| {
-            let lacks_password = wish.links.iter().any(|link| link.past.lacks_password());
-            batch.links.extend(wish.links);
-            Asked { links, is_repeat: wish.is_repeat, lacks_password }
-        });
-        batch.bytes += row.weight();
-        batch.rows.push((row, asked));
-        Ok(())
-    })?;
-    Ok(send(batch)?)
 }
 
 /// A row with codes on several sites is refused if any of its links is.

@@ -42,7 +42,8 @@ impl Row {
     /// A cell that is not empty.
     pub(super) fn get(&self, field: Field) -> Option<&str> {
         let cell = self.cells.get(self.columns.place(field)?)?;
-        let is_exact = self.columns.producer == Producer::Waypost && matches!(field, Field::Code | Field::Aliases);
+        let is_exact = self.columns.producer == Producer::Waypost
+            && matches!(field, Field::Code | Field::Aliases | Field::Title | Field::Tags | Field::Owner);
         Some(if is_exact { cell } else { cell.trim_matches(is_padding) }).filter(|cell| !cell.is_empty())
     }
 

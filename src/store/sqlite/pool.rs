@@ -69,10 +69,10 @@ impl Pool {
                     return Err(error.into());
                 }
             }
-            // A commit keeps up to 32 MB of changed pages beyond the cache, and writes each once.
+            // A commit keeps up to 64 MB of changed pages beyond the cache, and writes each once.
             // A long log lets a checkpoint write an index page once for many commits.
             connection.execute_batch(&format!(
-                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -{}; PRAGMA cache_spill = 8192;
+                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -{}; PRAGMA cache_spill = 16384;
                  PRAGMA wal_autocheckpoint = 32768; PRAGMA journal_size_limit = 268435456",
                 self.cache_kb
             ))?;

@@ -37,24 +37,28 @@ pub fn find(
 
     let count = |fits: fn(&[&str]) -> bool| rows.iter().filter(|(_, words)| fits(words)).count();
     let code_first = PAIR * count(|words| matches!(words, [_, target, ..] if is_whole_target(target)));
-    let url_first = PAIR * count(|words| matches!(words, [url, code, ..] if is_url(url) && !is_target(code)));
-    let alone = count(|words| matches!(words, [url] if is_url(url)));
-    let (weight, fields) = match code_first.max(url_first).max(alone) {
+    let coded_urls = count(|words| matches!(words, [url, code, ..] if is_url(url) && !is_target(code)));
+    let bare_urls = count(|words| matches!(words, [url] if is_url(url) && !url.ends_with([',', ';'])));
+    let url_first = PAIR * coded_urls + bare_urls;
+    let (weight, fields) = match code_first.max(url_first) {
         0 => return None,
         weight if weight == code_first => (weight, Ok(fields_after_a_source(&rows, layout))),
-        weight if url_first > 0 && (weight == url_first || has_sure_cells) => {
-            (weight, fields_after_a_url(&rows, has_sure_cells))
+        weight if coded_urls == 0 => (weight, Ok(vec![Target])),
+        weight => {
+            let has_no_separator =
+                |record: &&Record| record.words().first().is_some_and(|url| url.len() == record.text.len());
+            let is_mostly_bare = sample.iter().filter(has_no_separator).count() > 2 * coded_urls;
+            (weight, fields_after_a_url(&rows, has_sure_cells, is_mostly_bare))
         }
-        weight => (weight, Ok(&[Target][..])),
     };
     let fields = require_no_unknown_header(&rows).and(fields);
-    let padded = |fields: &[Field]| {
-        Columns::of(std::iter::repeat_n(None, margin).chain(fields.iter().copied().map(Some)), mapping)
+    let padded = |fields: Vec<Field>| {
+        Columns::of(std::iter::repeat_n(None, margin).chain(fields.into_iter().map(Some)), mapping)
     };
     Some((weight, fields.map(padded)))
 }
 
-fn fields_after_a_source(rows: &[Words<'_>], layout: Option<Layout>) -> &'static [Field] {
+fn fields_after_a_source(rows: &[Words<'_>], layout: Option<Layout>) -> Vec<Field> {
     let rows = || rows.iter().map(|(_, words)| words).filter(|words| words.get(1).is_some_and(|word| is_target(word)));
     let has_host = |source: &str| host_and_path(source, true).0.is_some();
     // Other lists give whole URLs, or a shortener's links, and nothing after the target.
@@ -64,29 +68,32 @@ fn fields_after_a_source(rows: &[Words<'_>], layout: Option<Layout>) -> &'static
     };
     let is_cloudflare = rows().all(|words| has_host(words[0])) && rows().any(is_telling);
     if layout.map_or(is_cloudflare, |layout| layout == Layout::Cloudflare) {
-        &CLOUDFLARE
-    } else if rows().any(|words| words.get(2).is_some_and(|word| is_status(word))) {
-        &[Code, Target, Status]
-    } else {
-        &[Code, Target]
+        return CLOUDFLARE.into();
     }
+    let source = if rows().any(|words| host_and_path(words[0], false).0.is_some()) { Source } else { Code };
+    let has_statuses = rows().any(|words| words.get(2).is_some_and(|word| is_status(word)));
+    [source, Target].into_iter().chain(has_statuses.then_some(Status)).collect()
 }
 
 /// As YOURLS's import plugin takes them: a URL, a code that may be missing, and perhaps a title.
-fn fields_after_a_url(rows: &[Words<'_>], has_sure_cells: bool) -> Result<&'static [Field], ImportError> {
+fn fields_after_a_url(
+    rows: &[Words<'_>],
+    has_sure_cells: bool,
+    is_mostly_bare: bool,
+) -> Result<Vec<Field>, ImportError> {
     let is_plain = |code: &str| code.chars().all(|letter| letter.is_alphanumeric() || "-_/".contains(letter));
     // It could as well be a title, or the rest of a URL that holds the separator.
     let is_doubtful = |words: &[&str]| match words {
         [url, code, ..] if is_url(url) => {
-            !is_plain(code) || (!has_sure_cells && url.contains('?') && code.parse::<u64>().is_ok())
+            !is_plain(code) || (!has_sure_cells && (is_mostly_bare || url.contains('?') && code.parse::<u64>().is_ok()))
         }
         _ => false,
     };
     match rows.iter().find(|(_, words)| is_doubtful(words)) {
         Some((line, _)) => Err(ImportError::layout(format_args!(
-            "line {line}: cannot tell whether what follows the URL is its code; add a header, such as `url,code` or `url,title`"
+            "line {line}: cannot tell whether what follows the URL is its code; add a header, such as `url,code`, `url,title` or `url`"
         ))),
-        None => Ok(&[Target, Code, Title]),
+        None => Ok(vec![Target, Code, Title]),
     }
 }
 

@@ -34,7 +34,7 @@ impl Record {
 
 pub struct Table {
     pub columns: Arc<Columns>,
-    /// 0 if there is no header.
+    /// Without a header, the last line of the title, or 0.
     header_line: u64,
     form: Form,
 }
@@ -62,10 +62,21 @@ pub fn find(sample: &[Record], has_sure_cells: bool, mapping: &Mapping, layout: 
     let by_rows = headless::find(sample, has_sure_cells, mapping, layout).map(|(weight, columns)| {
         let form =
             if sample.iter().all(|record| record.text.is_empty()) { Form::Workbook } else { Form::Delimited(None) };
-        let table = columns.map(|columns| Table { columns: Arc::new(columns), header_line: 0, form });
+        let table =
+            columns.map(|columns| Table { columns: Arc::new(columns), header_line: end_of_title(sample), form });
         Guess { evidence: Evidence::Rows(weight), table }
     });
     headers.chain(by_rows).max_by_key(|guess| guess.evidence)
+}
+
+/// A word with a dot may be a URL that lacks its scheme, and is refused rather than lost.
+fn end_of_title(sample: &[Record]) -> u64 {
+    let is_title = |record: &&Record| match record.words()[..] {
+        [] => record.cells.is_ok(),
+        [text] => !is_target(text) && (text.contains(' ') || !text.contains('.')) && !text.contains("://"),
+        _ => false,
+    };
+    sample.iter().take_while(is_title).last().map_or(0, |record| record.line)
 }
 
 fn by_header(record: &Record, below: &[Record], mapping: &Mapping) -> Option<Guess> {

@@ -111,6 +111,20 @@ impl Setup {
         self.waypost(arguments).finish()
     }
 
+    /// Starts a command with this configuration, and does not wait for it.
+    pub fn begin(&self, arguments: &[&str]) -> Process {
+        self.waypost(&configured(arguments))
+    }
+
+    /// Runs a shell line in which `$0` is the binary.
+    pub fn shell(&self, line: &str) -> Run {
+        self.run_program("/bin/sh", &["-c", line, env!("CARGO_BIN_EXE_waypost")])
+    }
+
+    pub fn run_program(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Run {
+        self.spawn(program, arguments).finish()
+    }
+
     /// Writes a list and imports it, with `--json`.
     pub fn import(&self, list: impl AsRef<[u8]>, options: &[&str]) -> Run {
         self.file("list.csv", list);
