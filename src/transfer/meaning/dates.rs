@@ -16,7 +16,7 @@ const PLAIN: [&str; 8] =
     ["%d.%m.%Y", "%d. %m. %Y", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y", "%d-%B-%Y", "%d-%b-%Y"];
 const DAY_FIRST: [&str; 2] = ["%d/%m/%Y", "%d-%m-%Y"];
 const MONTH_FIRST: [&str; 2] = ["%m/%d/%Y", "%m-%d-%Y"];
-const TIMES: [&str; 4] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
+const TIMES: [&str; 6] = ["%I:%M:%S%.f %p", "%I:%M:%S%p", "%I:%M %p", "%I:%M%p", "%H:%M:%S%.f", "%H:%M"];
 
 /// Spreadsheets count days from here.
 const DAY_ZERO: DateTime = date(1899, 12, 30).at(0, 0, 0, 0);
@@ -151,7 +151,9 @@ fn leading<'a, T>(
 ) -> Option<(T, &'a str)> {
     formats.iter().find_map(|format| {
         let (parsed, length) = BrokenDownTime::parse_prefix(format, text).ok()?;
-        Some((finish(parsed)?, text.get(length..)?))
+        let (read, rest) = text.split_at_checked(length)?;
+        // A space in a format also matches none, which would make the 20th of `April 2025`.
+        finish(parsed).filter(|_| read.matches(' ').count() >= format.matches(' ').count()).map(|value| (value, rest))
     })
 }
 
