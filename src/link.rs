@@ -100,6 +100,9 @@ pub struct Options {
     pub prefix: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub disabled: bool,
+    /// Disabled by an admin who is not its owner, so that the owner cannot undo it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_held: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub choices: Choices,
     #[serde(skip_serializing_if = "is_default")]

@@ -90,6 +90,9 @@ impl Actor {
         self.require_writer()?;
         self.require_sight(link)?;
         let options = &link.options;
+        if options.is_held {
+            self.require_admin("change a link that an admin has disabled")?;
+        }
         let could_capture_the_site = options.prefix
             || options.status.redirects_every_method()
             || std::iter::once(&link.code).chain(&options.aliases).any(|code| code.as_str().contains(['.', '/']));

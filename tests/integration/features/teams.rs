@@ -8,6 +8,7 @@ on_every_store![
     every_role_meets_every_call,
     a_key_for_some_sites_reaches_no_other_by_any_field,
     a_key_is_kept_hashed_and_its_revocation_reaches_every_node,
+    a_link_that_an_admin_disabled_stays_down_until_an_admin_enables_it,
 ];
 
 const SHORT_DOMAIN: &str = "sites: {short: {public_url: 'https://brief.test'}}";
@@ -181,4 +182,23 @@ fn a_key_is_kept_hashed_and_its_revocation_reaches_every_node(store: &Store) {
     assert_eq!(statuses(), [401; 2]);
     let lapsed = json!({"name": "ann", "role": "editor", "expires_at": from_now(-1)});
     nodes[0].api.post("/api/keys", lapsed).faults("expires_at");
+}
+
+fn a_link_that_an_admin_disabled_stays_down_until_an_admin_enables_it(store: &Store) {
+    let node = Node::on(store);
+    let ann = node.api.as_new("editor", "ann");
+    ann.link("offer", TARGET);
+    let first = ann.get("/api/urls/offer/history").is(200).json()["items"][0]["revision"].clone();
+    node.api.edit("offer", json!({"disabled": true})).is(200);
+
+    ann.edit("offer", json!({"disabled": false})).is(403);
+    ann.edit("offer", json!({"expired_url": TARGET})).is(403);
+    restore(&ann, "offer", json!({"revision": first})).is(403);
+    ann.delete("offer").is(403);
+    node.visit("/offer").is(410);
+
+    node.api.edit("offer", json!({"disabled": false})).is(200);
+    ann.edit("offer", json!({"disabled": true})).is(200);
+    node.api.edit("offer", json!({"title": "Paused"})).is(200);
+    ann.edit("offer", json!({"disabled": false})).is(200);
 }
