@@ -162,13 +162,14 @@ CREATE TABLE waypost_click_parts (
     folded_at BIGINT NOT NULL
 );
 
--- A subject is a link or a site, and a period a UTC day or a quarter of an hour: see clicks/rows.rs.
+-- A subject is a link or a site, and a period a UTC day or a quarter of an hour: see clicks/rows.rs. It is not
+-- clustered, since SQLite would read a busy link's large rows whole on its way to any other.
 CREATE TABLE waypost_tallies (
     subject BIGINT NOT NULL,
     period BIGINT NOT NULL,
     tally BYTEA NOT NULL,
     PRIMARY KEY (subject, period)
-) /* clustered */;
+);
 
 -- These outlive the tallies' retention.
 CREATE TABLE waypost_totals (
