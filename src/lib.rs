@@ -5,6 +5,7 @@
 //! `examples/own_proxy.rs` is a whole program that does.
 
 mod api;
+mod busy;
 mod cli;
 mod clicks;
 mod config;

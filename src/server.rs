@@ -9,6 +9,7 @@ mod node;
 mod serve;
 mod stores;
 mod upgrade;
+mod workers;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -51,7 +52,7 @@ pub fn main() -> ExitCode {
             .exit(),
     };
     tls::choose_crypto();
-    let result = runtime("waypost", BACKGROUND_THREADS).and_then(|runtime| {
+    let result = runtime().and_then(|runtime| {
         let result = runtime.block_on(run(command, &arguments));
         runtime.shutdown_timeout(CLOSE_TIMEOUT);
         result
@@ -96,8 +97,12 @@ fn start_logging(settings: &LogSettings) {
     tracing_subscriber::registry().with(lines).with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), level)).init();
 }
 
-fn runtime(name: &str, threads: usize) -> anyhow::Result<tokio::runtime::Runtime> {
-    Ok(tokio::runtime::Builder::new_multi_thread().thread_name(name).worker_threads(threads).enable_all().build()?)
+fn runtime() -> anyhow::Result<tokio::runtime::Runtime> {
+    Ok(tokio::runtime::Builder::new_multi_thread()
+        .thread_name("waypost")
+        .worker_threads(BACKGROUND_THREADS)
+        .enable_all()
+        .build()?)
 }
 
 fn store(settings: &Settings) -> Result<Store, ConfigError> {

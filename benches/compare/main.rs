@@ -21,6 +21,7 @@ mod workload;
 #[path = "../../src"]
 #[allow(dead_code, unused_imports, reason = "only the pipeline is used")]
 mod product {
+    pub mod busy;
     pub mod clicks;
     pub mod config;
     pub mod link;
@@ -33,7 +34,7 @@ use clap::Parser;
 
 use lab::Lab;
 use options::Options;
-use product::{clicks, config, link, metrics, store};
+use product::{busy, clicks, config, link, metrics, store};
 use report::Report;
 
 #[global_allocator]

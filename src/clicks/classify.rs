@@ -5,8 +5,6 @@ use std::net::IpAddr;
 
 use foldhash::HashMap;
 use siphasher::sip::SipHasher13;
-use tokio::runtime::{Handle, RuntimeFlavor};
-use tokio::task::block_in_place;
 
 use super::agent::Agent;
 use super::capture::{Buffer, OfSite, Record};
@@ -98,8 +96,7 @@ fn agent_labels(buffer: &Buffer, labels: &mut Labels) -> Vec<Option<(u64, [Label
     // New ones take long in a flood, and a worker that is held can stall the feed's timers. Handing it
     // over every second would cost memory, since each thread has a heap of its own.
     let has_new = !buffer.agents.all.iter().all(|(hash, _)| Agent::is_known(*hash));
-    let can_hand_over = Handle::try_current().is_ok_and(|it| it.runtime_flavor() == RuntimeFlavor::MultiThread);
-    if has_new && can_hand_over { block_in_place(all) } else { all() }
+    if has_new { crate::busy::with(all) } else { all() }
 }
 
 /// Only host names are kept: an address in a referrer may be a person's.

@@ -8,6 +8,7 @@ mod patience;
 use std::net::{IpAddr, SocketAddr};
 use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Instant;
 
 use bytes::Buf;
@@ -175,11 +176,14 @@ impl FrontDoor {
                         *deadline = Instant::now() + limits.head_timeout;
                     }
                     examined = unread.len();
+                    if connection.unsent_bytes() > 0 {
+                        let_others_catch_up().await;
+                    }
                     if connection.send(patience, *deadline).await.is_none() {
                         return Pause::Close;
                     }
                     match connection.receive(patience, *deadline).await {
-                        Some(Ok(1..)) => {}
+                        Some(Ok(1..)) => let_others_catch_up().await,
                         None if examined > 0 => return Pause::Refuse(Page::RequestTimeout),
                         _ => return Pause::Close,
                     }
@@ -187,4 +191,20 @@ impl FrontDoor {
             }
         }
     }
+}
+
+/// Goes to the back of the thread's queue. A busy thread then reads for all its connections, answers for all,
+/// and writes for all, and each kind of work finds its code still in the processor's caches.
+#[inline]
+async fn let_others_catch_up() {
+    // Tokio's own yield would poll the sockets first.
+    let mut has_yielded = false;
+    std::future::poll_fn(|context| {
+        if std::mem::replace(&mut has_yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await
 }

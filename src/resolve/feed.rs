@@ -14,7 +14,7 @@ use super::metrics::FEED_RESETS;
 use crate::store::{Change, Head, Outage, Stamp};
 
 /// How soon another node's write shows here. This node's own writes do not wait for it.
-const POLL_EVERY: Duration = Duration::from_millis(25);
+const POLL_EVERY: Duration = Duration::from_millis(50);
 const RETRY_EVERY: Duration = Duration::from_millis(100);
 pub const CHANGES_PER_POLL: usize = 5000;
 

@@ -1,12 +1,17 @@
 //! Listening sockets, and the tasks that serve their connections.
 
+use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Context;
+use rustix::net::SocketFlags;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use socket2::{Domain, Socket, Type};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::net::TcpStream;
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
@@ -96,24 +101,37 @@ fn bind(key: &str, address: SocketAddr) -> anyhow::Result<std::net::TcpListener>
     listen().with_context(|| format!("{key}: cannot listen on {address}"))
 }
 
-/// Serves connections until `drain` changes, and returns when the last of them has ended.
-pub async fn accept<F: Future<Output = ()> + Send + 'static>(
+/// Serves connections until `drain` changes, and returns when the last of them has ended. Each goes to the
+/// runtime that has the fewest, and to the way of serving beside it.
+pub async fn accept<S, F>(
     listener: std::net::TcpListener,
     mut drain: watch::Receiver<bool>,
-    serve: impl Fn(TcpStream, SocketAddr, watch::Receiver<bool>) -> F,
-) -> std::io::Result<()> {
-    let (listener, connections) = (TcpListener::from_std(listener)?, TaskTracker::new());
+    servers: Vec<(Handle, S)>,
+) -> std::io::Result<()>
+where
+    S: Fn(TcpStream, SocketAddr, watch::Receiver<bool>) -> F,
+    F: Future<Output = ()> + Send + 'static,
+{
+    let listener = AsyncFd::with_interest(Socket::from(listener), Interest::READABLE)?;
+    let servers: Vec<_> = servers.into_iter().map(|(runtime, serve)| (runtime, serve, TaskTracker::new())).collect();
     // This one never marks the change as seen, so that a connection's copy sees it whenever it was made.
     let unseen = drain.clone();
+    let accept_one = |listener: &Socket| {
+        let (socket, peer) = rustix::net::acceptfrom_with(listener, SocketFlags::NONBLOCK | SocketFlags::CLOEXEC)?;
+        let peer = peer.and_then(|peer| peer.try_into().ok()).ok_or(ErrorKind::ConnectionAborted)?;
+        let (runtime, serve, connections) =
+            servers.iter().min_by_key(|(.., connections)| connections.len()).ok_or(ErrorKind::NotConnected)?;
+        // A socket is polled by the runtime that it was made in.
+        let _entered = runtime.enter();
+        connections.spawn(serve(TcpStream::from_std(socket.into())?, peer, unseen.clone()));
+        std::io::Result::Ok(())
+    };
     let keep_accepting = async {
         let mut is_failing = false;
         loop {
-            match listener.accept().await {
-                Ok((socket, peer)) => {
-                    connections.spawn(serve(socket, peer, unseen.clone()));
-                    is_failing = false;
-                }
-                Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => {}
+            match listener.async_io(Interest::READABLE, accept_one).await {
+                Ok(()) => is_failing = false,
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
                 Err(error) => {
                     if !std::mem::replace(&mut is_failing, true) {
                         tracing::warn!(%error, "cannot accept connections");
@@ -128,13 +146,11 @@ pub async fn accept<F: Future<Output = ()> + Send + 'static>(
         _ = drain.changed() => {}
     }
     // Closing would reset the connections that the kernel has already taken.
-    let listener = listener.into_std()?;
-    for (socket, peer) in std::iter::from_fn(|| listener.accept().ok()).take(LAST_ACCEPTS) {
-        socket.set_nonblocking(true)?;
-        connections.spawn(serve(TcpStream::from_std(socket)?, peer, unseen.clone()));
-    }
+    (0..LAST_ACCEPTS).try_for_each(|_| accept_one(listener.get_ref())).ok();
     drop(listener);
-    connections.close();
-    connections.wait().await;
+    for (.., connections) in servers {
+        connections.close();
+        connections.wait().await;
+    }
     Ok(())
 }

@@ -2,10 +2,12 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::ensure;
 use futures::future::join_all;
+use tokio::runtime::Handle;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
@@ -15,9 +17,10 @@ use super::admin::AdminListener;
 use super::listeners::{Listeners, accept, connection_limit};
 use super::node::{ADMIN_KEY_VARIABLE, Node};
 use super::upgrade::{Predecessor, Succession};
+use super::workers;
 use crate::cli::ServeArguments;
 use crate::config::{ConfigError, Settings, local_url};
-use crate::edge::Entrance;
+use crate::edge::{Entrance, FrontDoor};
 
 const LAST_ACCESS_LOG_WRITE: Duration = Duration::from_secs(1);
 
@@ -117,24 +120,29 @@ pub async fn serve(mut settings: Settings, file: Option<&Path>, arguments: &Serv
 fn start(node: &Node, listeners: Listeners, is_stopping: &watch::Sender<bool>) -> anyhow::Result<(Serving, Serving)> {
     let settings = &node.settings;
     let threads = settings.threads.map_or_else(std::thread::available_parallelism, Ok)?;
-    // A runtime must not be dropped inside another, and the process ends with this command.
-    let runtime = Box::leak(Box::new(super::runtime("edge", threads.get())?));
-    let (door, max_connections) = (node.front_door(), connection_limit(&settings.limits));
+    let max_connections = connection_limit(&settings.limits);
+    // A door for each, since it holds the connections to the site.
+    let workers: Vec<_> = workers::start(threads)?.into_iter().map(|runtime| (runtime, node.front_door())).collect();
     let tls =
         listeners.tls.map(|listener| anyhow::Ok((listener, Some(node.certificates.acceptor(&["h2", "http/1.1"])?))));
 
     let mut edge = Serving { drain: watch::Sender::new(false), tasks: Vec::new() };
     for (listener, acceptor) in std::iter::once((listeners.edge, None)).chain(tls.transpose()?) {
-        let entrance = Entrance::new(door.clone(), acceptor, settings.proxy_protocol, max_connections);
-        let serve = move |socket, peer, drain| entrance.clone().serve(socket, peer, drain);
-        edge.tasks.push(runtime.spawn(accept(listener, edge.drain.subscribe(), serve)));
+        let server = |(runtime, door): &(Handle, Arc<FrontDoor>)| {
+            let entrance = Entrance::new(door.clone(), acceptor.clone(), settings.proxy_protocol, max_connections);
+            (runtime.clone(), move |socket, peer, drain| entrance.clone().serve(socket, peer, drain))
+        };
+        edge.tasks.push(workers[0].0.spawn(accept(
+            listener,
+            edge.drain.subscribe(),
+            workers.iter().map(server).collect(),
+        )));
     }
 
     let drain = watch::Sender::new(false);
     let admin = AdminListener::new(node, is_stopping.subscribe(), drain.subscribe())?;
-    let task = tokio::spawn(accept(listeners.admin, drain.subscribe(), move |socket, peer, drain| {
-        admin.clone().serve(socket, peer, drain)
-    }));
+    let serve = move |socket, peer, drain| admin.clone().serve(socket, peer, drain);
+    let task = tokio::spawn(accept(listeners.admin, drain.subscribe(), vec![(Handle::current(), serve)]));
     Ok((edge, Serving { drain, tasks: vec![task] }))
 }
 

@@ -11,7 +11,6 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
-use tokio::task::block_in_place;
 
 pub use batch::{ClickBatch, OpenBatch};
 pub use log::{Click, Label, Labels};
@@ -20,6 +19,7 @@ pub use rows::{PARTS, SITES_PART, Subject, day_period};
 use super::database::{Insert, Lane, Purpose, Rows, Statement, Transaction, each, only_row, sql};
 use super::tally::{Counts, Slot, Tally};
 use super::{Result, Store, now, time};
+use crate::busy;
 use crate::link::LinkId;
 use log::LogRow;
 use rows::{Additions, part_of};
@@ -51,7 +51,7 @@ fn count_log(rows: Rows, mut add: impl FnMut(LinkId, Slot, Counts)) -> Result<()
         return Ok(());
     }
     // A busy log is many megabytes.
-    block_in_place(|| rows.into_iter().try_for_each(|mut row| log::count(&row.blob()?, &mut add)))
+    busy::with(|| rows.into_iter().try_for_each(|mut row| log::count(&row.blob()?, &mut add)))
 }
 
 impl Store {
@@ -174,7 +174,7 @@ impl Snapshot {
             let select = sql!("SELECT counts, details FROM waypost_click_log WHERE part = ANY($1)", parts.to_vec());
             let log = log_rows(self.0.query(select).await?)?;
             if !log.is_empty() {
-                block_in_place(|| log::sum(&log, is_wanted, |link_id, tally| take(Subject::link(link_id), &tally)))?;
+                busy::with(|| log::sum(&log, is_wanted, |link_id, tally| take(Subject::link(link_id), &tally)))?;
             }
         }
         Ok(())

@@ -3,8 +3,6 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use tokio::task::block_in_place;
-
 use super::grams::{self, BUCKETS};
 use super::{BLOCKS_PER_SEGMENT, BUCKETS_PER_PAGE, Block, Segment};
 use crate::link::LinkId;
@@ -136,7 +134,7 @@ impl Builder {
             );
             let rows = snapshot.query(select).await?;
             let is_last_read = rows.len() < LINKS_PER_READ as usize;
-            let has_room = block_in_place(|| -> Result<bool> {
+            let has_room = crate::busy::with(|| -> Result<bool> {
                 for row in rows {
                     if until.is_none() && builder.is_block_full() && builder.blocks.len() == BLOCKS_PER_SEGMENT {
                         return Ok(false);
