@@ -110,7 +110,11 @@ impl Table {
     #[inline]
     pub fn get(&self, key: &Key) -> Option<&[u8]> {
         let name = name_of(key);
-        self.places.iter_hash(self.hasher.hash_one(name)).find_map(|slot| {
+        let hash = self.hasher.hash_one(name);
+        // The likeliest slot is fetched from memory beside its tag, not after it.
+        let likeliest = self.places.get_bucket(hash as usize & (self.places.num_buckets() - 1));
+        std::hint::black_box(likeliest.map(|slot| slot.load(Relaxed)));
+        self.places.iter_hash(hash).find_map(|slot| {
             let place = slot.load(Relaxed);
             let value = value_of(self.chunks.entry(place), name)?;
             // Only a load for a hot link, so that threads do not take its cache line from each other.
