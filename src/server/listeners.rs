@@ -5,12 +5,9 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Context;
-use rustix::net::SocketFlags;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use socket2::{Domain, Socket, Type};
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
-use tokio::net::TcpStream;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
@@ -112,24 +109,26 @@ where
     S: Fn(TcpStream, SocketAddr, watch::Receiver<bool>) -> F,
     F: Future<Output = ()> + Send + 'static,
 {
-    let listener = AsyncFd::with_interest(Socket::from(listener), Interest::READABLE)?;
+    let listener = TcpListener::from_std(listener)?;
     let servers: Vec<_> = servers.into_iter().map(|(runtime, serve)| (runtime, serve, TaskTracker::new())).collect();
     // This one never marks the change as seen, so that a connection's copy sees it whenever it was made.
     let unseen = drain.clone();
-    let accept_one = |listener: &Socket| {
-        let (socket, peer) = rustix::net::acceptfrom_with(listener, SocketFlags::NONBLOCK | SocketFlags::CLOEXEC)?;
-        let peer = peer.and_then(|peer| peer.try_into().ok()).ok_or(ErrorKind::ConnectionAborted)?;
+    let here = Handle::current().id();
+    let begin = |(mut socket, peer): (TcpStream, SocketAddr)| {
         let (runtime, serve, connections) =
             servers.iter().min_by_key(|(.., connections)| connections.len()).ok_or(ErrorKind::NotConnected)?;
         // A socket is polled by the runtime that it was made in.
-        let _entered = runtime.enter();
-        connections.spawn(serve(TcpStream::from_std(socket.into())?, peer, unseen.clone()));
+        if runtime.id() != here {
+            let (bare, _entered) = (socket.into_std()?, runtime.enter());
+            socket = TcpStream::from_std(bare)?;
+        }
+        connections.spawn_on(serve(socket, peer, unseen.clone()), runtime);
         std::io::Result::Ok(())
     };
     let keep_accepting = async {
         let mut is_failing = false;
         loop {
-            match listener.async_io(Interest::READABLE, accept_one).await {
+            match listener.accept().await.and_then(begin) {
                 Ok(()) => is_failing = false,
                 Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
                 Err(error) => {
@@ -146,7 +145,11 @@ where
         _ = drain.changed() => {}
     }
     // Closing would reset the connections that the kernel has already taken.
-    (0..LAST_ACCEPTS).try_for_each(|_| accept_one(listener.get_ref())).ok();
+    let listener = listener.into_std()?;
+    for (socket, peer) in std::iter::from_fn(|| listener.accept().ok()).take(LAST_ACCEPTS) {
+        socket.set_nonblocking(true)?;
+        begin((TcpStream::from_std(socket)?, peer))?;
+    }
     drop(listener);
     for (.., connections) in servers {
         connections.close();

@@ -109,17 +109,18 @@ impl Snapshot {
             };
             let words: Vec<[Vec<&[u8]>; 2]> =
                 words.iter().map(|word| word.each_ref().map(|buckets| buckets.iter().map(bits_of).collect())).collect();
+            let mut likely = Vec::new();
             for byte in 0..BLOCKS_PER_SEGMENT / 8 {
                 let in_all = |rows: &Vec<&[u8]>| rows.iter().fold(!0, |all, row| all & row.get(byte).unwrap_or(&0));
                 let found = words.iter().fold(!0, |all, [one, other]| all & (in_all(one) | in_all(other)));
-                for bit in (0..8).filter(|bit| found >> bit & 1 == 1) {
-                    positions.entry(segment.number).or_default().push(byte * 8 + bit);
-                }
+                likely.extend((0..8).filter(|bit| found >> bit & 1 == 1).map(|bit| byte * 8 + bit));
             }
+            positions.extend((!likely.is_empty()).then_some((segment.number, likely)));
         }
 
         let numbers: Vec<i64> = positions.keys().copied().collect();
-        let select = sql!("SELECT number, blocks FROM waypost_search_segments WHERE number = ANY($1)", numbers);
+        let select =
+            sql!("SELECT number, blocks FROM waypost_search_segments WHERE number = ANY($1) ORDER BY number", numbers);
         let mut blocks = Vec::new();
         for mut row in self.0.query(select).await? {
             let found = &positions[&row.int()?];
