@@ -33,7 +33,7 @@ use tokio::sync::OnceCell;
 pub use clicks::{Click, ClickBatch, Label, Labels, OpenBatch, PARTS, Snapshot, Subject};
 use database::{Database, Lane, Purpose, Rows, Statement, Transaction, each};
 pub use error::{Outage, Result, StoreError};
-pub use export::{Counted, Pick};
+pub use export::{Counted, Export, Pick};
 pub use feed::{Change, Head};
 pub use group::{MAX_ROWS_PER_COMMIT, Write};
 pub use history::Revision;

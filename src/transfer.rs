@@ -20,4 +20,4 @@ pub use options::{ImportOptions, Layout};
 pub use read::is_url;
 pub use results::{Results, ResultsFormat};
 pub use sheets::{report_csv, report_rows};
-pub use upload::{chunks_of, receive};
+pub use upload::{chunks_of, receive, require_receivable};

@@ -2,7 +2,7 @@
 
 use std::io::Seek;
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::{RawQuery, State};
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
@@ -66,6 +66,7 @@ async fn import(
     let query = query.unwrap_or_default();
     let (options, Answer { output }) = (options(&query)?, extract::query(query.as_bytes())?);
     api.manager.require_import(&actor, options.site.as_deref(), options.override_site)?;
+    transfer::require_receivable(body.size_hint().lower())?;
     let file = match extract::form_boundary(&headers) {
         None => transfer::receive(body.into_data_stream()).await?,
         Some(boundary) => {

@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use clap::Args;
 use clap::error::ErrorKind;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -50,18 +50,20 @@ impl Import {
             output.is_json.then(|| Results::new(ResultsFormat::Summary, tempfile::spooled_tempfile(HELD_BYTES)));
         let progress = ProgressBar::no_length()
             .with_style(ProgressStyle::with_template("{wide_bar} {human_pos} of {human_len} rows, {eta} left")?);
+        let mut first_refusal = None;
         let on_row = |outcome: &Outcome<'_>| {
             if outcome.done == 1 {
                 progress.set_length(outcome.total);
             }
             progress.inc(1);
-            match (&mut json, outcome.result) {
-                (Some(json), _) => json.add(outcome)?,
-                // Whether anyone still reads these must not decide how far the import gets.
-                (None, Err(reason)) => progress.suspend(|| {
-                    drop(io::stderr().write_all(format!("line {}: {reason}\n", outcome.row.line).as_bytes()))
-                }),
-                (None, Ok(_)) => {}
+            if let Err(reason) = outcome.result {
+                let refusal = format!("line {}: {reason}", outcome.row.line);
+                match &mut json {
+                    Some(json) => json.add(outcome)?,
+                    // Whether anyone still reads these must not decide how far the import gets.
+                    None => drop(progress.suspend(|| io::stderr().write_all(format!("{refusal}\n").as_bytes()))),
+                }
+                first_refusal.get_or_insert(refusal);
             }
             files.iter_mut().try_for_each(|file| file.add(outcome))
         };
@@ -81,8 +83,10 @@ impl Import {
                 output.print(&summary, |summary| describe(summary, is_dry_run))?;
             }
         }
-        ensure!(summary.refused == 0, "some rows were refused");
-        Ok(())
+        match first_refusal {
+            Some(first) => bail!("refused {} of the rows, the first at {first}", summary.refused),
+            None => Ok(()),
+        }
     }
 }
 
@@ -106,6 +110,7 @@ fn open(path: &Path) -> io::Result<File> {
 
 /// A pipe is copied first, and so is a file of which someone has read a part.
 async fn seekable(mut input: File) -> anyhow::Result<File> {
+    ensure!(!input.metadata()?.is_dir(), "it is a folder");
     if input.metadata()?.is_file() && input.stream_position()? == 0 {
         return Ok(input);
     }

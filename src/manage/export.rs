@@ -8,9 +8,9 @@ use tokio::task::JoinHandle;
 
 use super::read::terms_and_tag;
 use super::{Actor, Kind, LinkView, Manager, Pick, Refusal, Result, Role, State};
-use crate::link::Site;
+use crate::link::Sites;
 use crate::resolve::RetryAfter;
-use crate::store::{Counted, Filter};
+use crate::store::{Counted, Export, Filter};
 
 /// Each holds one of the store's connections for as long as its reader takes.
 static EXPORTS: Semaphore = Semaphore::const_new(2);
@@ -44,16 +44,20 @@ pub struct LinkRecord {
 }
 
 impl LinkRecord {
-    fn new(site: &Site, actor: &Actor, Counted { stored, clicks, uses }: Counted) -> Self {
-        let link = &stored.link;
-        Self {
+    fn new(sites: &Sites, actor: &Actor, Counted { stored, clicks, uses }: Counted) -> Self {
+        let (link, site) = (&stored.link, sites.named(&stored.link.site));
+        let mut record = Self {
             bot_count: clicks.bots,
             uses,
             generated: link.generated,
             is_anonymous: link.options.is_anonymous,
             password_hash: link.options.password_hash.clone().filter(|_| actor.role == Role::Admin),
-            link: LinkView::new(site, stored, clicks.people, None),
+            link: LinkView::new(site.unwrap_or(sites.for_host(b"")), stored, clicks.people, None),
+        };
+        if site.is_none() {
+            record.link.short_url.clear();
         }
+        record
     }
 }
 
@@ -88,31 +92,12 @@ impl Manager {
         terms_and_tag(wanted.q.as_deref(), wanted.tag.as_deref())?;
         let turn = tokio::time::timeout(WAIT_FOR_A_TURN, EXPORTS.acquire()).await;
         let turn = turn.map_err(|_| RetryAfter(WAIT_FOR_A_TURN.as_secs()))?;
-        let mut export = self.store.export().await?;
+        let export = self.store.export().await?;
 
         let (sender, pages) = mpsc::channel(1);
         let reading = tokio::spawn(async move {
-            let (_turn, (terms, tag)) = (turn, terms_and_tag(wanted.q.as_deref(), wanted.tag.as_deref())?);
-            let is_wanted = |name: &str| actor.may_use(name) && wanted.site.as_ref().is_none_or(|site| site == name);
-            for site in policy.sites.iter().filter(|site| is_wanted(&site.name)).collect::<Vec<_>>() {
-                let filter =
-                    Filter { state: wanted.state, site: &site.name, owner: actor.sees_only(), tag, terms: &terms };
-                let mut after = (i64::MIN, 0);
-                loop {
-                    let mut page = export.page(&filter, &mut after).await?;
-                    if page.is_empty() {
-                        break;
-                    }
-                    // Housekeeping leaves nothing of a link that expired long ago but its code.
-                    page.retain(|counted| !counted.stored.link.long_url.as_str().is_empty());
-                    let page = page.into_iter().map(|counted| LinkRecord::new(site, &actor, counted)).collect();
-                    let unread = |_| {
-                        Refusal::new(Kind::Invalid, format_args!("the export was not read for {READER_PATIENCE:?}"))
-                    };
-                    sender.send_timeout(page, READER_PATIENCE).await.map_err(unread)?;
-                }
-            }
-            Ok(export.end().await?)
+            let _turn = turn;
+            send_pages(export, &policy.sites, &actor, &wanted, &sender).await
         });
         Ok(Pages { pages, reading })
     }
@@ -140,9 +125,38 @@ impl Manager {
             let (links, clicks) = export.sums(&filter).await?;
             let picked = if limit == 0 { Vec::new() } else { export.some(&filter, pick, skipped, limit).await? };
             export.end().await?;
-            let picked = picked.into_iter().map(|counted| LinkRecord::new(site, actor, counted).link).collect();
+            let picked =
+                picked.into_iter().map(|counted| LinkRecord::new(&policy.sites, actor, counted).link).collect();
             Ok(Census { links, clicks, picked })
         })
         .await
     }
+}
+
+/// Goes by the sites in the store, so that a configuration which lacks one loses no link.
+async fn send_pages(
+    mut export: Export,
+    sites: &Sites,
+    actor: &Actor,
+    wanted: &ExportFilter,
+    pages: &mpsc::Sender<Vec<LinkRecord>>,
+) -> Result<()> {
+    let (terms, tag) = terms_and_tag(wanted.q.as_deref(), wanted.tag.as_deref())?;
+    let unread = |_| Refusal::new(Kind::Invalid, format_args!("the export was not read for {READER_PATIENCE:?}"));
+    let mut site = String::new();
+    while let Some(next) = export.site_after(&site, wanted.state == Some(State::Deleted)).await? {
+        site = next;
+        if !actor.may_use(&site) || wanted.site.as_ref().is_some_and(|wanted| *wanted != site) {
+            continue;
+        }
+        let filter = Filter { state: wanted.state, site: &site, owner: actor.sees_only(), tag, terms: &terms };
+        let mut after = (i64::MIN, 0);
+        while let Some(page) = export.page(&filter, &mut after).await? {
+            // Housekeeping leaves nothing of a link that expired long ago but its code.
+            let whole = page.into_iter().filter(|counted| !counted.stored.link.long_url.as_str().is_empty());
+            let records = whole.map(|counted| LinkRecord::new(sites, actor, counted)).collect();
+            pages.send_timeout(records, READER_PATIENCE).await.map_err(unread)?;
+        }
+    }
+    Ok(export.end().await?)
 }

@@ -40,8 +40,16 @@ impl Store {
 }
 
 impl Export {
-    /// Oldest first, after a time of creation and id, which moves on. Empty at the end.
-    pub async fn page(&mut self, filter: &Filter<'_>, after: &mut (i64, LinkId)) -> Result<Vec<Counted>> {
+    /// The name of the next site that has links, or deleted ones.
+    pub async fn site_after(&mut self, name: &str, of_deleted: bool) -> Result<Option<String>> {
+        let flags = u8::from(of_deleted);
+        let text =
+            format!("SELECT site FROM waypost_links WHERE (flags & 9) = {flags} AND site > $1 ORDER BY site LIMIT 1");
+        self.snapshot.0.query(sql!(text, name)).await?.pop().map(|mut row| row.text()).transpose()
+    }
+
+    /// Oldest first, after a time of creation and id, which moves on.
+    pub async fn page(&mut self, filter: &Filter<'_>, after: &mut (i64, LinkId)) -> Result<Option<Vec<Counted>>> {
         let (source, mut params, [age, id]) = passing(filter);
         params.extend([after.0.into(), after.1.into()]);
         let (first, second) = (params.len() - 1, params.len());
@@ -50,10 +58,9 @@ impl Export {
              ORDER BY {age}, {id} LIMIT {LINKS_PER_PAGE}"
         );
         let links = self.counted(Statement::new(text, params)).await?;
-        if let Some(Counted { stored: Stored { link, .. }, .. }) = links.last() {
-            *after = (link.created_at.as_microsecond(), link.id);
-        }
-        Ok(links)
+        let Some(last) = links.last().map(|counted| &counted.stored.link) else { return Ok(None) };
+        *after = (last.created_at.as_microsecond(), last.id);
+        Ok(Some(links))
     }
 
     /// An order by clicks goes by the folded totals.

@@ -35,7 +35,9 @@ fields! {
     Bots: "bot_count",
     MaxClicks: "max_clicks maxvisits",
     Uses: "uses",
-    Status: "status statuscode httpstatus redirecttype",
+    /// Either how a link redirects, or whether it does.
+    Status: "status",
+    HttpStatus: "status_code httpstatus httpcode redirectcode redirecttype",
     CacheSeconds: "cache_seconds",
     ForwardQuery: "forward_query preservequerystring",
     Prefix: "prefix",
@@ -50,6 +52,7 @@ fields! {
     Owner: "owner",
     Generated: "generated",
     Anonymous: "is_anonymous",
+    IsPattern: "regex",
     Subdomains: "include_subdomains",
     Subpaths: "subpath_matching",
     KeepsSuffix: "preserve_path_suffix",

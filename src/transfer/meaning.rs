@@ -67,6 +67,10 @@ impl Meaning {
     /// Rows must come in their order.
     pub fn wish(&mut self, row: &Row) -> Result<Wish, String> {
         row.fault.clone().map_or(Ok(()), Err)?;
+        if read(row, IsPattern, values::flag)? == Some(true) {
+            return Err("the source is a regular expression, and a code is a plain path".to_owned());
+        }
+        places::require_one_code(row)?;
         let (fields, addresses) = (self.fields(row)?, places::addresses(row));
         let mut links: Vec<ImportedLink> = Vec::with_capacity(1);
         for address in &addresses {
@@ -89,8 +93,10 @@ impl Meaning {
         let state = read(row, Status, values::state)?;
         let usual_status =
             matches!(producer, Producer::Cloudflare | Producer::Netlify).then_some(Redirect::MovedPermanently);
-        let status =
-            if let Some(State::Redirect(status)) = state { Some(status) } else { self.status.or(usual_status) };
+        let status = match read(row, HttpStatus, values::state)?.or(state) {
+            Some(State::Redirect(status)) => Some(status),
+            _ => self.status.or(usual_status),
+        };
         let is_stated_off = state.filter(|state| !matches!(state, State::Redirect(_))).map(|state| state == State::Off);
         let disabled = [flag(Disabled)?, flag(Enabled)?.map(|is_on| !is_on), is_stated_off].into_iter().flatten().max();
         let mut tags = row.get(Tags).map(values::list);

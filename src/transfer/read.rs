@@ -131,7 +131,7 @@ pub fn is_url(cell: &str) -> bool {
     begins_with_any(cell, &["http://", "https://"])
 }
 
-fn is_target(cell: &str) -> bool {
+pub fn is_target(cell: &str) -> bool {
     let has_scheme =
         cell.split_once("://").is_some_and(|(scheme, _)| scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()));
     has_scheme || begins_with_any(cell, &["/", "mailto:", "tel:", "sms:"])
@@ -142,6 +142,6 @@ fn begins_with_any(text: &str, starts: &[&str]) -> bool {
 }
 
 /// Three digits, and in a `_redirects` file perhaps a `!`.
-fn is_status(word: &str) -> bool {
+pub fn is_status(word: &str) -> bool {
     matches!(word.trim_end_matches('!').as_bytes(), [b'2'..=b'5', b'0'..=b'9', b'0'..=b'9'])
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::columns::{Columns, Field, Producer};
+use super::read::is_status;
 
 const QUOTED_CHARS: usize = 60;
 
@@ -41,6 +42,20 @@ impl Row {
 
     /// A cell that is not empty.
     pub(super) fn get(&self, field: Field) -> Option<&str> {
+        match field {
+            Field::Code if self.has_a_status_for_a_code() => None,
+            Field::HttpStatus if self.has_a_status_for_a_code() => self.cell(Field::Code),
+            _ => self.cell(field),
+        }
+    }
+
+    /// Lists of redirects have the header `source,target,code`.
+    fn has_a_status_for_a_code(&self) -> bool {
+        let code = self.cell(Field::Code).filter(|code| is_status(code) && self.columns.producer != Producer::Waypost);
+        code.zip(self.cell(Field::Source)).is_some_and(|(code, source)| !source.trim_end_matches('/').ends_with(code))
+    }
+
+    fn cell(&self, field: Field) -> Option<&str> {
         let cell = self.cells.get(self.columns.place(field)?)?;
         let is_exact = self.columns.producer == Producer::Waypost
             && matches!(field, Field::Code | Field::Aliases | Field::Title | Field::Tags | Field::Owner);

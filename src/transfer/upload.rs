@@ -11,13 +11,18 @@ use tokio::task::block_in_place;
 
 use super::ImportError;
 
-/// About four million links of Waypost's own export. A file on disk may be of any size.
-const MAX_BYTES: usize = 2 << 30;
+/// About three million links of Waypost's own export. A file on disk may be of any size.
+const MAX_BYTES: u64 = 2 << 30;
 const CHUNK_BYTES: u64 = 64 * 1024;
 const LONGEST_PAUSE: Duration = Duration::from_mins(10);
 
 /// Bounds what uploads under way can take of the disk.
 static UPLOADS: Semaphore = Semaphore::const_new(4);
+
+pub fn require_receivable(bytes: u64) -> Result<(), ImportError> {
+    let cause = format_args!("a stream may have {} GiB; split it, or name a file on the command line", MAX_BYTES >> 30);
+    if bytes > MAX_BYTES { Err(ImportError::too_large(cause)) } else { Ok(()) }
+}
 
 /// The file has no name, and is gone once it is closed.
 pub async fn receive<E: std::fmt::Display>(chunks: impl Stream<Item = Result<Bytes, E>>) -> Result<File, ImportError> {
@@ -29,12 +34,8 @@ pub async fn receive<E: std::fmt::Display>(chunks: impl Stream<Item = Result<Byt
         tokio::time::timeout(LONGEST_PAUSE, chunks.next()).await.map_err(|error| cut_short(&error))?
     {
         let chunk = chunk.map_err(|error| cut_short(&error))?;
-        bytes += chunk.len();
-        if bytes > MAX_BYTES {
-            let cause =
-                format_args!("a stream may have {} GiB; split it, or name a file on the command line", MAX_BYTES >> 30);
-            return Err(ImportError::too_large(cause));
-        }
+        bytes += chunk.len() as u64;
+        require_receivable(bytes)?;
         block_in_place(|| file.write_all(&chunk))?;
     }
     Ok(file)

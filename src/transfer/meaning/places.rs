@@ -29,6 +29,8 @@ const SHORTENERS: [&str; 14] = [
     "tinyurl.com",
 ];
 
+const DUBS_ROOT: &str = "_root";
+
 /// `index.php/about` is a path.
 const PAGE_ENDINGS: [&str; 7] = ["php", "html", "htm", "asp", "aspx", "jsp", "cgi"];
 
@@ -118,6 +120,24 @@ pub fn addresses(row: &Row) -> Vec<Address> {
     addresses
 }
 
+/// Where a row has both a code and a short URL, one of which would be lost, they must agree.
+pub fn require_one_code(row: &Row) -> Result<(), String> {
+    let Some((code, source)) = row.get(Field::Code).zip(row.get(Field::Source)) else { return Ok(()) };
+    let path = host_and_path(source, true).1;
+    let comparable = |text: &str| decoded(text.trim_matches('/')).to_lowercase();
+    let agrees = comparable(path).ends_with(&comparable(as_in_short_url(code, path))) || code == DUBS_ROOT;
+    if agrees || !path.starts_with('/') || row.columns.producer == Producer::Waypost {
+        return Ok(());
+    }
+    let [first, second] = [Field::Code, Field::Source].map(|field| row.name_of(field));
+    Err(format!("{first} and {second} give different codes; leave one out with --column NAME="))
+}
+
+/// Lists give paths both encoded and plain. A `%` that encodes no text is taken as it stands.
+fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_owned(), Into::into)
+}
+
 /// A spreadsheet makes 7 of the code `007`, and leaves the short URL beside it alone.
 fn as_in_short_url<'a>(code: &'a str, path: &'a str) -> &'a str {
     let in_url = path.rsplit('/').next().unwrap_or_default();
@@ -173,13 +193,9 @@ impl Places {
             None if is_moved => text,
             None => return Err(format!("the source is outside the link prefix {}", site.link_prefix)),
         };
-        // Lists give paths both encoded and plain. A `%` that encodes no text is taken as it stands.
-        let code = match code {
-            // As Dub names it.
-            "" | "_root" | "/_root" => "/".to_owned(),
-            _ => percent_decode_str(code).decode_utf8().map_or_else(|_| code.to_owned(), Into::into),
-        };
-        Ok((&site.name, Some(code)))
+        let is_root =
+            code.is_empty() || (code.trim_start_matches('/') == DUBS_ROOT && address.origin != Origin::Unstated);
+        Ok((&site.name, Some(if is_root { "/".to_owned() } else { decoded(code) })))
     }
 
     /// Another host's rows are not taken by default: its root prefix would swallow this site.

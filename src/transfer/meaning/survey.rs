@@ -5,7 +5,7 @@ use super::places::{Origin, addresses, is_shortener};
 use super::repeats::Suspects;
 use crate::transfer::ImportError;
 use crate::transfer::columns::Field;
-use crate::transfer::read::{List, no_usable_row};
+use crate::transfer::read::{List, is_target, no_usable_row};
 use crate::transfer::row::Row;
 
 const MAX_UNKNOWN_COLUMNS: usize = 50;
@@ -51,7 +51,10 @@ impl Survey {
             self.suspects.note(row, &address);
             let tells_nothing = match &address.origin {
                 Origin::Host(host) => is_shortener(host),
-                Origin::Unstated => address.text.is_empty() || (row.fault.is_some() && !address.text.starts_with('/')),
+                // A row of totals must not decide where all others go.
+                Origin::Unstated => {
+                    address.text.is_empty() || !(address.text.starts_with('/') || is_target(row.target()))
+                }
                 Origin::Site(_) => false,
             };
             if !tells_nothing && self.origins.0.len() < 2 && !self.origins.0.contains(&address.origin) {

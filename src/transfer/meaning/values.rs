@@ -41,7 +41,6 @@ pub fn count<T: TryFrom<u64>>(text: &str) -> Result<T, &'static str> {
     T::try_from(number as u64).ok().filter(|_| number <= MAX_COUNT).ok_or("is too large")
 }
 
-/// A column named status holds either how a link redirects, or whether it does.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum State {
     Redirect(Status),

@@ -51,6 +51,7 @@ fn an_export_takes_the_lists_filters(store: &Store) {
         assert_eq!(codes_of(&lines_of(&export(query)).into()).concat(), codes, "{query}");
     }
     node.api.get("/api/export?site=nowhere").faults("site");
+    has_fields(&exported(&Setup::on(store))[2], json!({"code": "c", "site": "short", "short_url": ""}));
 
     let new = Setup::new();
     for counts in [[1, 0, 0], [0, 0, 1]] {

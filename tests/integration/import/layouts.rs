@@ -172,6 +172,15 @@ fn netlifys_rules_are_kept_exactly_or_refused() {
 }
 
 #[test]
+fn beside_a_source_the_column_code_may_hold_a_status() {
+    let setup = Setup::new();
+    let list = "source,target,regex,code,hits,status\n/a,/b,0,301,4,active\n/c,/d,0,307,0,disabled\n/e.+,/f,1,301,0,active\n/g,/h,0,x1,0,active";
+    refuses(&setup.import(list, &[]), &[(4, "regular expression"), (5, "`code` and `source` give different codes")]);
+    has_fields(&setup.show("a"), json!({"status": 301, "click_count": 4, "disabled": false}));
+    has_fields(&setup.show("c"), json!({"status": 307, "disabled": true}));
+}
+
+#[test]
 fn a_rows_host_picks_its_site() {
     let setup = Setup::new().yaml(TWO_SITES);
     let hosts = ["https://BRIEF.test", "https://short.test", "bit.ly", "one.example", "https://two.example"];
@@ -180,7 +189,10 @@ fn a_rows_host_picks_its_site() {
     refuses(&setup.import(&list, &[]), &[(5, "--host one.example=SITE"), (6, "--host two.example=SITE")]);
     setup.import(&list, &["--host", "one.example=nowhere"]).exits(2).mentions("default, short");
     setup.import(&list, &["--host", "one.example=short", "--host", "two.example=default"]).exits(0);
-    setup.import(format!("https://only.example/c8,{TARGET}"), &["--site", "short"]).exits(0);
+    refuses(
+        &setup.import(format!("https://only.example/c8,{TARGET}\nTotal,1"), &["--site", "short"]),
+        &[(2, "scheme")],
+    );
     let on = |site| codes_of(&lines_of(&setup.run(&["export", "--site", site]).stdout).into());
     assert_eq!([on("default"), on("short")], [["c2", "c3", "c6", "c5"], ["c1", "c7", "c4", "c8"]]);
 }

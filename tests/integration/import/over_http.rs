@@ -35,6 +35,8 @@ fn the_api_takes_the_commands_options() {
         as_form(node.api.request("POST", "/api/import"), &[("name=\"file\"; filename=\"a.csv\"", &numbered_rows(2))]);
     assert_eq!(tally_of(&node.api.send(form).is(200).json()), ([2, 0, 0], vec![]));
     post(&node.api, "", "Dear reader").is_problem(400, "invalid").mentions("no usable row");
+    let huge = node.api.request("POST", "/api/import").header("Content-Length", "3000000000");
+    node.api.send(huge).is_problem(413, "too_large");
     post(&node.api, "tz=Mars", &list).faults("tz");
     post(&node.api, "dryrun=true", &list).is_problem(400, "invalid").mentions("dryrun");
 }
