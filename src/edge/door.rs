@@ -3,6 +3,7 @@
 //! request goes to Pingora with its bytes intact.
 
 mod connection;
+mod http2;
 mod patience;
 
 use std::net::{IpAddr, SocketAddr};
@@ -24,6 +25,7 @@ use super::lent::{Lent, Protocol};
 use super::links::{Moment, Verdict};
 use super::proxy::SiteProxy;
 use super::reply::{Page, Reply};
+use super::request::Request;
 use crate::config::LimitSettings;
 use connection::Connection;
 use patience::Patience;
@@ -57,13 +59,20 @@ impl FrontDoor {
         self.parts.links.scope().trusts(peer)
     }
 
+    #[inline]
+    fn log(&self, request: &Request<'_>, arrived: Moment, reply: Reply, body_bytes: usize) {
+        if let Some(log) = &self.parts.access_log {
+            log.note(request, self.parts.links.scope().visitor(request), arrived, reply.status().as_u16(), body_bytes);
+        }
+    }
+
     pub(super) async fn turn_away(transport: Transport) {
         Connection::new(transport).refuse(Page::TooManyConnections).await;
     }
 
     /// The first request's head is due by `deadline`.
     pub(super) async fn serve(
-        &self,
+        self: &Arc<Self>,
         transport: Transport,
         peer: SocketAddr,
         mut deadline: Instant,
@@ -83,20 +92,9 @@ impl FrontDoor {
                 Pause::Close => return connection.close(),
                 Pause::Refuse(page) => return Box::pin(connection.refuse(page)).await,
                 Pause::Http2 => {
-                    return drop(
-                        self.pingora
-                            .process_new(
-                                Lent::stream(
-                                    connection.transport,
-                                    peer,
-                                    Protocol::Http2,
-                                    connection.unread,
-                                    Framing::open(),
-                                ),
-                                &drain,
-                            )
-                            .await,
-                    );
+                    let Connection { transport, unread, .. } = connection;
+                    let lent = Lent::stream(transport, peer, Protocol::Http2, unread, Framing::open());
+                    return drop(self.process_new(lent, &drain).await);
                 }
                 Pause::ForPingora(framing, verdict) => {
                     let lent = Lent::stream(connection.transport, peer, Protocol::Http1, connection.unread, framing);
@@ -118,7 +116,7 @@ impl FrontDoor {
         patience: &mut Patience<'_, impl Future>,
         deadline: &mut Instant,
     ) -> Pause {
-        let SiteProxy { links, plain_http, access_log, limits, .. } = &self.parts;
+        let SiteProxy { links, plain_http, limits, .. } = &self.parts;
         let (max_head, is_tls) = (limits.head_bytes() as usize, connection.is_tls());
         // How much of the head at the front has been looked at and found partial.
         let mut examined = 0;
@@ -150,15 +148,7 @@ impl FrontDoor {
                     };
                     let closes = closes || (patience.is_draining() && length == unread.len());
                     let body = if request.method == "HEAD" { b"" } else { Reply::body(reply) };
-                    if let Some(log) = access_log {
-                        log.note(
-                            &request,
-                            links.scope().visitor(&request),
-                            arrived,
-                            reply.status().as_u16(),
-                            body.len(),
-                        );
-                    }
+                    self.log(&request, arrived, reply, body.len());
                     connection.write(reply, body, arrived, closes);
                     connection.unread.advance(length);
                     (examined, *deadline) = (0, arrived.instant + limits.idle_timeout);

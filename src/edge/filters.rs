@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{StatusCode, header};
 use pingora::http::{RequestHeader, ResponseHeader};
+use pingora::protocols::http::ServerSession;
 use pingora::{Error, ErrorType};
 use pingora_proxy::Session;
 
@@ -107,7 +108,7 @@ pub(super) async fn respond(session: &mut Session, response: http::Response<Byte
     super::reply::send(session, head.into(), body).await
 }
 
-pub(super) fn read<'a>(session: &'a Session, country_header: &str) -> Request<'a> {
+pub(super) fn read<'a>(session: &'a ServerSession, country_header: &str) -> Request<'a> {
     let head = session.req_header();
     let path_and_query = match head.raw_path() {
         raw @ [b'/', ..] => raw,
@@ -123,14 +124,14 @@ pub(super) fn read<'a>(session: &'a Session, country_header: &str) -> Request<'a
 }
 
 /// A peer on a Unix socket is on this machine.
-pub(super) fn peer(session: &Session) -> IpAddr {
+pub(super) fn peer(session: &ServerSession) -> IpAddr {
     session
         .client_addr()
         .and_then(|address| address.as_inet())
         .map_or(Ipv4Addr::LOCALHOST.into(), |address| address.ip().to_canonical())
 }
 
-pub(super) fn is_tls(session: &Session) -> bool {
+pub(super) fn is_tls(session: &ServerSession) -> bool {
     session.digest().is_some_and(|digest| digest.ssl_digest.is_some())
 }
 

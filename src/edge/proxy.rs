@@ -45,7 +45,7 @@ pub struct SiteProxy {
 
 pub struct Exchange {
     arrived: Moment,
-    /// From the front door, if it has looked the path up already.
+    /// From the front door, if it has looked the path up already. In HTTP/2 it comes with the request.
     verdict: Option<Verdict>,
     pool: Option<Arc<Pool>>,
     endpoint: Option<Arc<Endpoint>>,
@@ -102,7 +102,7 @@ impl ProxyHttp for SiteProxy {
         // HTTP/1.0 has no interim answers.
         let is_http_10 = session.req_header().version == Version::HTTP_10;
         session.set_ignore_info_resp(is_http_10);
-        let answered = match exchange.verdict {
+        let answered = match exchange.verdict.or_else(|| session.req_header().extensions.get().copied()) {
             Some(verdict) => self.links.carry_out(verdict, b"", session).await,
             None => match self.plain_http.answer(&self.links.scope(), session).await {
                 Ok(false) => self.links.request_filter(session).await,
