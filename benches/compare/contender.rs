@@ -62,7 +62,8 @@ impl<'a> Contender<'a> {
         Ok(Sample {
             cpu: Some((after - before) / requests),
             rate: Some(requests / outcome.elapsed.as_secs_f64()),
-            p99: quantile(0.99, outcome.latencies),
+            p99: quantile(0.99, outcome.latencies.iter().copied()),
+            p999: quantile(0.999, outcome.latencies),
             peak_bytes: Some(usage::peak_bytes(&programs)?),
             ..Sample::default()
         })

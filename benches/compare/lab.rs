@@ -24,6 +24,7 @@ use crate::workload::{self, Link, Visitors};
 pub enum Core {
     Server,
     Load,
+    Both,
 }
 
 pub struct Lab {
@@ -84,7 +85,13 @@ impl Lab {
             command.args([format!("--reuid={user}"), format!("--regid={user}")]).arg("--clear-groups");
         }
         command.args(["--pdeathsig=INT", "taskset", "--cpu-list"]);
-        command.arg(self.cores[core as usize].to_string()).arg(program).current_dir("/");
+        let [server, load] = self.cores.map(|core| core.to_string());
+        let cores = match core {
+            Core::Server => server,
+            Core::Load => load,
+            Core::Both => format!("{server},{load}"),
+        };
+        command.arg(cores).arg(program).current_dir("/");
         // The caller's own settings must not steer a server, least of all to a real store.
         for (name, _) in std::env::vars_os() {
             if name.to_str().is_some_and(|name| name.starts_with("WAYPOST_") || name.starts_with("PG")) {

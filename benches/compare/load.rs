@@ -9,6 +9,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use futures::FutureExt;
 use tokio::net::{TcpSocket, TcpStream};
 
 use crate::wait;
@@ -43,12 +44,15 @@ pub struct Request<'a> {
     pub headers: [&'a str; 2],
     /// Makes it a POST.
     pub body: Option<String>,
+    /// When to send it, if not at once.
+    pub due: Option<Instant>,
     pub expected: Expected<'a>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Expected<'a> {
     Redirect { to: &'a str },
+    Missing,
     Page { body: &'a str },
     Created { target: &'a str },
 }
@@ -63,6 +67,7 @@ impl Request<'_> {
     fn check(&self, answer: &Answer<'_>) -> Result<()> {
         let right = match self.expected {
             Expected::Redirect { to } => answer.status == 302 && answer.location == to.as_bytes(),
+            Expected::Missing => answer.status == 404,
             Expected::Page { body } => answer.status == 200 && answer.body == body.as_bytes(),
             Expected::Created { target } => answer.status == 201 && str::from_utf8(answer.body)?.contains(target),
         };
@@ -124,7 +129,12 @@ async fn client<'a>(
         anyhow::Ok(connector.connect(HOST.try_into()?, connect(server).await?).await?)
     };
     while let Some(request) = next() {
-        let start = Instant::now();
+        // A request that had to wait for a free connection counts that wait too.
+        let start = match request.due {
+            Some(due) if due <= Instant::now() => due,
+            Some(due) => tokio::time::sleep_until(due.into()).map(|()| Instant::now()).await,
+            None => Instant::now(),
+        };
         match (protocol, &mut kept, &mut multiplexed) {
             (Protocol::KeepAlive, Some(stream), _) => codec.exchange(stream, &request).await?,
             (Protocol::KeepAlive, kept, _) => codec.exchange(kept.insert(connect(server).await?), &request).await?,

@@ -5,10 +5,12 @@ mod edit;
 mod footprint;
 mod hour;
 mod import;
+mod kinds;
 mod list;
 mod page;
 mod redirect;
-mod rules;
+mod strain;
+mod threads;
 
 use anyhow::Result;
 
@@ -31,8 +33,12 @@ pub enum Row {
     Https,
     /// A hot redirect over HTTP/2, against nginx's `map`
     Http2,
-    /// A hot redirect with rules, against one without
-    Rules,
+    /// Rules, long targets, prefix links and missing codes, against a plain hot redirect
+    Kinds,
+    /// Redirects with little memory, and beside an import
+    Strain,
+    /// Two threads at a fixed rate, against one
+    Threads,
     /// A page of the site, against a bare Pingora proxy and nginx
     Page,
     /// A redirect from Redis, against nginx with Lua and Redis
@@ -41,7 +47,7 @@ pub enum Row {
     Postgres,
     /// Durable creates, against pgbench's inserts
     Create,
-    /// An import, against COPY
+    /// An import and an export, against COPY
     Import,
     /// The time until an edit shows on another node
     Edit,
@@ -66,7 +72,9 @@ impl Row {
             Self::Http2 => {
                 redirect::against_map(lab, report, "Hot redirect over HTTP/2", Protocol::Http2(&Identity::new(lab)?))
             }
-            Self::Rules => rules::run(lab, report),
+            Self::Kinds => kinds::run(lab, report),
+            Self::Strain => strain::run(lab, report),
+            Self::Threads => threads::run(lab, report),
             Self::Page => page::run(lab, report),
             Self::Redis => redirect::from_redis(lab, report),
             Self::Postgres => redirect::from_postgres(lab, report),

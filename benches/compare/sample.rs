@@ -14,6 +14,7 @@ pub struct Sample {
     pub folding: Option<f64>,
     pub rate: Option<f64>,
     pub p99: Option<f64>,
+    pub p999: Option<f64>,
     pub elapsed: Option<f64>,
     pub resident_bytes: Option<f64>,
     pub peak_bytes: Option<f64>,
@@ -30,6 +31,7 @@ pub enum Measure {
     Cpu,
     Rate,
     P99,
+    P999,
     Elapsed,
     Resident,
     Peak,
@@ -41,6 +43,7 @@ impl Measure {
             Self::Cpu => Some(sample.cpu?.total() + sample.folding.unwrap_or(0.0)),
             Self::Rate => sample.rate,
             Self::P99 => sample.p99,
+            Self::P999 => sample.p999,
             Self::Elapsed => sample.elapsed,
             Self::Resident => sample.resident_bytes,
             Self::Peak => sample.peak_bytes,
@@ -57,8 +60,8 @@ impl Measure {
         match self {
             Self::Cpu => format!("{:.2} µs", value * 1e6),
             Self::Rate => format!("{value:.0}/s"),
-            Self::P99 | Self::Elapsed if value < 1.0 => format!("{:.2} ms", value * 1e3),
-            Self::P99 | Self::Elapsed => format!("{value:.2} s"),
+            Self::P99 | Self::P999 | Self::Elapsed if value < 1.0 => format!("{:.2} ms", value * 1e3),
+            Self::P99 | Self::P999 | Self::Elapsed => format!("{value:.2} s"),
             Self::Resident | Self::Peak => format!("{:.0} MB", value / 1e6),
         }
     }

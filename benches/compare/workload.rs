@@ -41,6 +41,7 @@ const WORDS: [&str; 16] = [
 ];
 const SOURCES: [&str; 4] = ["newsletter", "social", "partner", "print"];
 
+#[derive(Clone)]
 pub struct Link {
     pub path: String,
     pub target: String,

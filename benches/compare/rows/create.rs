@@ -28,6 +28,7 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
             let target = &pick(&lab.links, &mut rng).target;
             Request {
                 path: "/api/shorten",
+                due: None,
                 headers: [&authorization, "Content-Type: application/json\r\n"],
                 body: Some(json!({ "long_url": target }).to_string()),
                 expected: Expected::Created { target },

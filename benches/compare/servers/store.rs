@@ -73,11 +73,23 @@ impl Store {
         self.postgres.as_ref().map_or(file, |postgres| postgres.url.clone())
     }
 
-    pub fn import(&self, lab: &Lab, links: &[Link]) -> Result<Finished> {
+    /// Dropping the process stops it.
+    pub fn begin_import(&self, lab: &Lab, links: &[Link]) -> Result<(Process, TempDir)> {
         let folder = lab.directory()?;
         let file = folder.path().join("links.csv");
         workload::write(&file, links, |link| format!("{},{}", link.code(), link.target))?;
-        let import = Process::spawn("waypost import", self.waypost(lab).arg("import").arg(file).arg("--json"))?;
+        let mut command = self.waypost(lab, Core::Server);
+        Ok((Process::spawn("waypost import", command.arg("import").arg(file).arg("--json"))?, folder))
+    }
+
+    pub fn export(&self, lab: &Lab, links: usize) -> Result<Finished> {
+        let export = Process::spawn("waypost export", self.waypost(lab, Core::Server).arg("export"))?.finish()?;
+        ensure!(export.output.lines().count() == links, "the export does not have {links} lines");
+        Ok(export)
+    }
+
+    pub fn import(&self, lab: &Lab, links: &[Link]) -> Result<Finished> {
+        let (import, _folder) = self.begin_import(lab, links)?;
         let import = import.finish()?;
         // Progress may stand before and after the summary.
         let summary = &import.output[import.output.find('{').context("the import printed no summary")?..];
@@ -88,8 +100,8 @@ impl Store {
     }
 
     /// The binary, set to use this store.
-    pub fn waypost(&self, lab: &Lab) -> Command {
-        let mut command = lab.command(Core::Server, &lab.options.waypost);
+    pub fn waypost(&self, lab: &Lab, core: Core) -> Command {
+        let mut command = lab.command(core, &lab.options.waypost);
         command.current_dir(&self.directory).env("WAYPOST_STORE__URL", self.url()).env("WAYPOST_THREADS", "1");
         command
     }

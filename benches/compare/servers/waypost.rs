@@ -11,7 +11,7 @@ use super::Server;
 use super::admin::{self, Admin};
 use super::redis::Redis;
 use super::store::Store;
-use crate::lab::Lab;
+use crate::lab::{Core, Lab};
 use crate::load::tls::Identity;
 use crate::process::Process;
 use crate::usage::{self, Cpu};
@@ -29,12 +29,13 @@ const IDLE: f64 = 0.1;
 pub struct Setup<'a> {
     store: &'a Store,
     redis: Option<&'a Redis>,
+    core: Core,
     settings: Vec<(&'static str, String)>,
 }
 
 impl<'a> Setup<'a> {
     pub fn on(store: &'a Store) -> Self {
-        Self { store, redis: None, settings: Vec::new() }
+        Self { store, redis: None, core: Core::Server, settings: Vec::new() }
     }
 
     /// Sets a key of the configuration, such as `cache.memory_mb`.
@@ -45,6 +46,10 @@ impl<'a> Setup<'a> {
 
     pub fn with_redis(self, redis: &'a Redis) -> Self {
         Self { redis: Some(redis), ..self }.with("redis.url", redis.url())
+    }
+
+    pub fn on_both_cores(self) -> Self {
+        Self { core: Core::Both, ..self }
     }
 
     /// The load then goes to its TLS listener.
@@ -65,7 +70,7 @@ impl<'a> Setup<'a> {
     /// Returns as soon as the node listens.
     pub fn launch(&self, lab: &Lab) -> Result<Node<'a>> {
         let (client, key) = (admin::client()?, admin::new_key());
-        let mut command = self.store.waypost(lab);
+        let mut command = self.store.waypost(lab, self.core);
         command.arg("serve").env("WAYPOST_ADMIN_KEY", &key);
         let setup = self.clone().with("listen", "127.0.0.1:0").with("admin.listen", "127.0.0.1:0");
         for (key, value) in &setup.settings {

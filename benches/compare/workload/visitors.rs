@@ -72,6 +72,6 @@ impl Visitors {
     /// A random visitor's GET.
     pub fn get<'a>(&'a self, path: &'a str, expected: Expected<'a>, rng: &mut SmallRng) -> Request<'a> {
         let headers = [pick(&self.browsers, rng).as_str(), pick(&self.referrers, rng).as_str()];
-        Request { path, headers, body: None, expected }
+        Request { path, headers, body: None, due: None, expected }
     }
 }
