@@ -7,7 +7,7 @@
 mod agent;
 mod capture;
 mod classify;
-mod fold;
+pub mod fold;
 mod geoip;
 mod save;
 
@@ -18,7 +18,6 @@ use prometheus::IntCounter;
 pub use agent::Agent;
 pub use capture::{Clicks, Seen, referrer_host};
 pub use classify::{ClickEvent, ClickSink};
-pub use fold::keep_folding;
 pub use geoip::{Country, Geoip};
 pub use save::Saver;
 

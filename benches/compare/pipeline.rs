@@ -84,6 +84,10 @@ impl<'a> Pipeline<'a> {
         parts.try_for_each(|part| Ok(self.runtime.block_on(self.store.fold_clicks(vec![part % store::PARTS]))?))
     }
 
+    pub fn settle(&self, mut parts: impl Iterator<Item = i64>) -> Result<()> {
+        parts.try_for_each(|part| Ok(self.runtime.block_on(self.store.settle_clicks(part % store::PARTS))?))
+    }
+
     /// People's clicks, summed over the links' totals and the log, and as the site's tallies have them.
     pub fn saved(&self) -> Result<[u64; 2]> {
         self.runtime.block_on(async {

@@ -109,7 +109,7 @@ impl ShortLinks {
     pub(super) fn start_jobs(&self) -> Saver {
         keep_running("following the change feed", &self.resolver, Resolver::follow_feed);
         keep_running("reading host lists", &self.guards, Guards::keep_reading_lists);
-        keep_running("folding clicks", self, |this| clicks::keep_folding(this.store, this.fold_every));
+        keep_running("folding clicks", self, |this| clicks::fold::keep_folding(this.store, this.fold_every));
         Saver::new(self.clicks.clone(), self.store.clone())
     }
 }

@@ -3,6 +3,7 @@
 
 mod batch;
 mod log;
+mod recent;
 mod rows;
 
 use std::collections::BTreeSet;
@@ -89,8 +90,8 @@ impl Store {
         }
         // The lock comes last, because every node needs it every second.
         transaction.run(log.statement("").into_iter().chain([lock(SITES_PART)]).collect()).await?;
-        let statements = rows::merge(&mut *transaction, batch.sites.clone()).await?;
-        transaction.commit(statements).await
+        let statement = rows::merge(&mut *transaction, batch.sites.clone()).await?;
+        transaction.commit(Vec::from_iter(statement)).await
     }
 
     /// The parts of the log that hold clicks, and when each was last folded, longest ago first.
@@ -103,7 +104,7 @@ impl Store {
         rows.into_iter().map(|mut row| Ok((row.int()?, time(row.int()?)?))).collect()
     }
 
-    /// Moves parts of the log, given in order, into the links' tallies and totals.
+    /// Moves parts of the log, given in order, into the links' recent tallies and totals.
     pub async fn fold_clicks(&self, parts: Vec<i64>) -> Result<()> {
         let mut transaction = self.begin(Purpose::Write).await?;
         let mut statements: Vec<Statement> = parts.iter().copied().map(lock).collect();
@@ -111,8 +112,21 @@ impl Store {
         let log = log_rows(transaction.run(statements).await?.pop().unwrap_or_default())?;
         let mut additions = Additions::new();
         log::sum(&log, |_, _| true, |link_id, tally| rows::add(&mut additions, Subject::link(link_id), tally))?;
-        let statements = rows::merge(&mut *transaction, additions).await?;
+        let statements = recent::merge(&mut *transaction, additions).await?;
         transaction.commit(statements).await
+    }
+
+    /// Moves a part's recent tallies into their days, in small transactions.
+    pub async fn settle_clicks(&self, part: i64) -> Result<()> {
+        let [mut after, end] = Subject::bounds_of(part);
+        while let Some(mut row) = self.query(Lane::General, recent::select_next(after, end)).await?.pop() {
+            let (mut transaction, last) = (self.begin(Purpose::Write).await?, Subject(row.int()?));
+            transaction.query(sql!("SELECT part FROM waypost_click_parts WHERE part = $1 FOR UPDATE", part)).await?;
+            let statement = recent::settle(&mut *transaction, after, last).await?;
+            transaction.commit(Vec::from_iter(statement)).await?;
+            after = last;
+        }
+        Ok(())
     }
 
     /// For a reader who sorts by the folded totals, which are then exact on all but a busy store.

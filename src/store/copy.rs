@@ -10,7 +10,7 @@ const ROWS_PER_PAGE: usize = 2000;
 
 /// Each table, its columns, and how many of the first are its primary key. The saved survey and
 /// the search index are left behind: a node makes them again.
-const TABLES: [(&str, &str, usize); 16] = [
+const TABLES: [(&str, &str, usize); 17] = [
     ("waypost_meta", "name, value", 1),
     ("waypost_head", "store_id, stamp, last_link_id, links, code_counter, code_secret", 1),
     ("waypost_links", ALL_COLUMNS, 1),
@@ -26,6 +26,7 @@ const TABLES: [(&str, &str, usize); 16] = [
     ("waypost_click_log", "part, writer, batch, counts, details", 3),
     ("waypost_click_parts", "part, folded_at", 1),
     ("waypost_tallies", "subject, period, tally", 2),
+    ("waypost_recent_tallies", "subject, period, tally", 2),
     ("waypost_totals", "subject, people, bots", 1),
 ];
 

@@ -171,7 +171,15 @@ CREATE TABLE waypost_tallies (
     PRIMARY KEY (subject, period)
 );
 
--- These outlive the tallies' retention.
+-- The same for links' last hours, which are not yet in their days: see clicks/recent.rs.
+CREATE TABLE waypost_recent_tallies (
+    subject BIGINT NOT NULL,
+    period BIGINT NOT NULL,
+    tally BYTEA NOT NULL,
+    PRIMARY KEY (subject, period)
+);
+
+-- Of links. These outlive the tallies' retention.
 CREATE TABLE waypost_totals (
     subject BIGINT PRIMARY KEY,
     people BIGINT NOT NULL,

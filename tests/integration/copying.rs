@@ -6,10 +6,11 @@ use crate::harness::*;
 
 on_every_store![a_copy_refuses_a_store_that_is_in_use];
 
-const KEPT_ROWS: [&str; 4] = [
+const KEPT_ROWS: [&str; 5] = [
     "SELECT count(*) FROM waypost_history",
     "SELECT sum(length(previous) + length(actor)) FROM waypost_history",
     "SELECT count(*) FROM waypost_tallies",
+    "SELECT count(*) FROM waypost_recent_tallies",
     "SELECT count(*) FROM waypost_totals",
 ];
 
@@ -33,7 +34,7 @@ fn a_copy_to_postgres_and_back_keeps_keys_history_and_statistics() {
 
     // One click is folded, and two are still in the log.
     node.visit("/caf%C3%A9").is(302);
-    eventually("a fold", || stores[0].number("SELECT count(*) FROM waypost_tallies WHERE subject >= 0") == 1);
+    eventually("a fold", || stores[0].number("SELECT count(*) FROM waypost_totals") == 1);
     let node = node.stop().yaml("clicks: {fold_every: 1h}").start();
     node.visit("/caf%C3%A9").is(302);
     node.send(Request::new("HEAD", "/caf%C3%A9")).is(302);

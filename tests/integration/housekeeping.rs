@@ -17,7 +17,7 @@ const SWEEP_EVERY_MS: i64 = 200;
 
 fn sweeping(store: &Store, retention: &str) -> Node {
     let retention = format!("retention: {{sweep_every: {SWEEP_EVERY_MS}ms, {retention}}}");
-    Setup::on(store).yaml(&retention).yaml("clicks: {fold_every: 1s}").start()
+    Setup::on(store).yaml(&retention).yaml("clicks: {fold_every: 20ms}").start()
 }
 
 fn rows(store: &Store, table: &str) -> i64 {
@@ -46,7 +46,7 @@ fn click_days_ago(store: &Store, node: &Node, code: &str, days: i64) {
     let before = node.api.clicks(code);
     node.visit(&format!("/{code}")).is(302);
     counts_up_to(before + 1, || node.api.clicks(code));
-    eventually("the log to be folded", || rows(store, "click_log") == 0);
+    eventually("the click to be in its day", || rows(store, "click_log") + rows(store, "recent_tallies") == 0);
     // Days' periods count downwards. They go by way of positive ones, so that no two meet.
     let turn = "UPDATE waypost_tallies SET period =";
     store.execute(&format!("BEGIN; {turn} -period + 1000000; {turn} 1000000 - period + {days}; COMMIT"));

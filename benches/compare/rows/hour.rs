@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
+use crate::clicks::fold::FOLDS_PER_SETTLING;
 use crate::config::ClickSettings;
 use crate::lab::Lab;
 use crate::pipeline::{CLICKS_A_SECOND, Pipeline};
@@ -17,6 +18,7 @@ const STRETCH_SECONDS: i64 = 600;
 
 pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
     let parts_due = |second: i64| second * PARTS / ClickSettings::default().fold_every.as_secs().cast_signed();
+    let settlings_due = |second| parts_due(second) / i64::from(FOLDS_PER_SETTLING);
     for engine in lab.options.engines() {
         let store = Store::filled(lab, engine, &lab.links)?;
         let mut pipeline = Pipeline::new(lab, &store)?;
@@ -31,6 +33,7 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
                 let before = cpu()?;
                 pipeline.save(&visits)?;
                 pipeline.fold(parts_due(second)..parts_due(second + 1))?;
+                pipeline.settle(settlings_due(second)..settlings_due(second + 1))?;
                 used = used + (cpu()? - before);
             }
             let cpu = Some(used / (STRETCH_SECONDS as f64 * CLICKS_A_SECOND as f64));

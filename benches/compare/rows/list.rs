@@ -102,7 +102,7 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
 
         let pipelines = [clicked(lab, &large, all)?, clicked(lab, &small, tenth)?];
         compare("clicks in the log")?;
-        pipelines.iter().try_for_each(|pipeline| pipeline.fold(0..PARTS))?;
+        pipelines.iter().try_for_each(|pipeline| pipeline.fold(0..PARTS).and_then(|()| pipeline.settle(0..PARTS)))?;
         compare("clicks folded")?;
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! Folded tallies. A subject, which is a link or a site, has a row for each UTC day with clicks. A day
+//! Settled tallies. A subject, which is a link or a site, has a row for each UTC day with clicks. A day
 //! with clicks in several slots has a row for each slot too, for ranges that begin or end within it.
 
 use std::collections::BTreeMap;
@@ -35,6 +35,11 @@ impl Subject {
         format!("(l.id % {PARTS}) * {} + l.id", 1_i64 << PART_SHIFT)
     }
 
+    /// A part's links lie after the first, and up to the second.
+    pub fn bounds_of(part: i64) -> [Self; 2] {
+        [Self(part << PART_SHIFT), Self(part << PART_SHIFT | ((1 << PART_SHIFT) - 1))]
+    }
+
     pub fn site(name: &str) -> Self {
         Self(-(xxhash_rust::xxh3::xxh3_64(name.as_bytes()) >> 2).cast_signed() - 1)
     }
@@ -60,8 +65,8 @@ pub fn add(additions: &mut Additions, subject: Subject, tally: Tally) {
     }
 }
 
-/// The statements that add tallies to their subjects' rows and totals. The caller holds the subjects' lock.
-pub async fn merge(transaction: &mut dyn Transaction, additions: Additions) -> Result<Vec<Statement>> {
+/// The statement that adds tallies to their subjects' rows. The caller holds the subjects' lock.
+pub async fn merge(transaction: &mut dyn Transaction, additions: Additions) -> Result<Option<Statement>> {
     let mut subjects: Vec<i64> = additions.keys().map(|(subject, _)| subject.0).collect();
     subjects.dedup();
     let periods: std::collections::BTreeSet<i64> =
@@ -77,12 +82,10 @@ pub async fn merge(transaction: &mut dyn Transaction, additions: Additions) -> R
     }
 
     let mut tallies = Insert::new("waypost_tallies", "subject, period, tally");
-    let mut totals = Insert::new("waypost_totals AS t", "subject, people, bots");
     let mut additions = additions.into_iter().peekable();
     while let Some(&((subject, _), _)) = additions.peek() {
-        let (mut rows, mut total) = (BTreeMap::<i64, Tally>::new(), Counts::default());
+        let mut rows = BTreeMap::<i64, Tally>::new();
         while let Some(((_, slot), added)) = additions.next_if(|((of, _), _)| *of == subject) {
-            total.add(added.counts());
             for period in [slot, day_period(slot)] {
                 if let Some(packed) = stored.remove(&(subject, period)) {
                     rows.insert(period, Tally::unpack(&packed)?);
@@ -92,15 +95,8 @@ pub async fn merge(transaction: &mut dyn Transaction, additions: Additions) -> R
         }
         rows.into_iter()
             .for_each(|(period, tally)| tallies.push([subject.0.into(), period.into(), tally.pack().into()]));
-        totals.push([subject.0, total.people.cast_signed(), total.bots.cast_signed()].map(Into::into));
     }
-    let statements = [
-        tallies.statement("ON CONFLICT (subject, period) DO UPDATE SET tally = excluded.tally"),
-        totals.statement(
-            "ON CONFLICT (subject) DO UPDATE SET people = t.people + excluded.people, bots = t.bots + excluded.bots",
-        ),
-    ];
-    Ok(statements.into_iter().flatten().collect())
+    Ok(tallies.statement("ON CONFLICT (subject, period) DO UPDATE SET tally = excluded.tally"))
 }
 
 fn add_to_rows(rows: &mut BTreeMap<i64, Tally>, slot: Slot, added: Tally) {
@@ -118,6 +114,19 @@ fn add_to_rows(rows: &mut BTreeMap<i64, Tally>, slot: Slot, added: Tally) {
     rows.insert(day_period(slot), day);
 }
 
+/// The subject, period and `column` of the rows that hold some subjects' folded clicks in a range: of the days that
+/// it touches, and of recent slots.
+fn select_folded(column: &str, subjects: Vec<i64>, range: &Range<Slot>) -> Statement {
+    let select = |table, first, last| {
+        format!(
+            "SELECT subject, period, {column} FROM {table} WHERE subject = ANY($1) AND period BETWEEN {first} AND {last}"
+        )
+    };
+    let text =
+        [select("waypost_tallies", "$2", "$3"), select("waypost_recent_tallies", "$4", "$5")].join(" UNION ALL ");
+    sql!(text, subjects, day_period(range.end - 1), day_period(range.start), range.start, range.end - 1)
+}
+
 /// Hands over tallies that together hold the subjects' folded clicks in a range.
 pub async fn read(
     snapshot: &mut dyn Transaction,
@@ -129,7 +138,7 @@ pub async fn read(
         "SELECT subject, period, tally FROM waypost_tallies WHERE subject = ANY($1) AND period BETWEEN $2 AND $3";
     let last = range.end - 1;
     let mut straddling = BTreeMap::<i64, Vec<i64>>::new();
-    for mut row in snapshot.query(sql!(SELECT, subjects, day_period(last), day_period(range.start))).await? {
+    for mut row in snapshot.query(select_folded("tally", subjects, range)).await? {
         let (subject, period, tally) = (row.int()?, row.int()?, Tally::unpack(&row.blob()?)?);
         match tally.series().iter().filter(|(slot, _)| range.contains(slot)).count() {
             0 => {}
@@ -148,24 +157,17 @@ pub async fn read(
     Ok(())
 }
 
-/// Hands over the folded counts of links, for the whole UTC days that a range touches.
+/// Hands over the folded counts of links in a range, and some more of the UTC days that it touches.
 pub async fn read_series(
     snapshot: &mut dyn Transaction,
     link_ids: &[LinkId],
     range: &Range<Slot>,
     take: &mut (impl FnMut(LinkId, Slot, Counts) + Send),
 ) -> Result<()> {
-    let select = sql!(
-        format!(
-            "SELECT subject, substr(tally, 1, {}) FROM waypost_tallies WHERE subject = ANY($1) AND period BETWEEN $2 AND $3",
-            Tally::MAX_SERIES_BYTES
-        ),
-        link_ids.iter().map(|&id| Subject::link(id).0).collect::<Vec<_>>(),
-        day_period(range.end - 1),
-        day_period(range.start),
-    );
+    let subjects = link_ids.iter().map(|&id| Subject::link(id).0).collect();
+    let select = select_folded(&format!("substr(tally, 1, {})", Tally::MAX_SERIES_BYTES), subjects, range);
     for mut row in snapshot.query(select).await? {
-        let link_id = Subject(row.int()?).link_id().unwrap_or_default();
+        let (link_id, _period) = (Subject(row.int()?).link_id().unwrap_or_default(), row.int()?);
         Tally::unpack_series(&row.blob()?)?.into_iter().for_each(|(slot, counts)| take(link_id, slot, counts));
     }
     Ok(())

@@ -119,8 +119,7 @@ impl<'a> Seeker<'a> {
         const ALL: &str = "SELECT 0, id FROM waypost_links WHERE id < $1 ORDER BY id DESC LIMIT $2";
         self.best.clear();
         let mut reached = self.wanted.after.as_ref().and_then(place).unwrap_or((i64::MAX, i64::MAX));
-        // Sites have totals too, at the very top.
-        let mut size = self.wanted.limit * 2;
+        let mut size = self.wanted.limit;
         while self.last_place().is_none_or(|last| last < reached) {
             let (people, below) = reached;
             let select =

@@ -38,10 +38,11 @@ fn a_flood_of_distinct_texts_leaves_memory_and_the_store_bounded() {
     });
     let waves = waves.unwrap_or_else(|| panic!("memory goes on growing: {peaks:?}"));
 
-    // For the link and the site: a day, and at most two quarters of an hour, or two days.
+    // For the link and the site: a day, and at most two quarters of an hour, or two days; and the link's recent rows.
     wait_for_the_fold(&store);
-    assert!(store.number("SELECT count(*) FROM waypost_tallies") <= 6);
-    assert!(store.number("SELECT max(length(tally)) FROM waypost_tallies") < 128 << 10);
+    let all = "(SELECT tally FROM waypost_tallies UNION ALL SELECT tally FROM waypost_recent_tallies) AS both_kinds";
+    assert!(store.number(&format!("SELECT count(*) FROM {all}")) <= 8);
+    assert!(store.number(&format!("SELECT max(length(tally)) FROM {all}")) < 128 << 10);
 
     let (clicks, site) = ((waves * VISITS_PER_WAVE) as u64, site_report(&node));
     let steady = clicks / STEADY_EVERY as u64;

@@ -13,6 +13,7 @@ use super::*;
 on_every_store![every_report_equals_an_independent_tally];
 
 const FOLDING: &str = "clicks: {fold_every: 1s}";
+const SETTLING: &str = "clicks: {fold_every: 20ms}";
 const NOT_FOLDING: &str = "clicks: {fold_every: 100years}";
 const VISITS_PER_ROUND: usize = 120;
 const NETWORKS: usize = 24;
@@ -203,6 +204,10 @@ fn every_report_equals_an_independent_tally(store: &Store) {
     let [_, node] = nodes;
     let node = node.stop().yaml(FOLDING).start();
     wait_for_the_fold(store);
+    traffic.check(&node.api, &ann(&node));
+
+    let node = node.stop().yaml(SETTLING).start();
+    eventually("tallies to be settled", || store.number("SELECT count(*) FROM waypost_recent_tallies") == 0);
     traffic.check(&node.api, &ann(&node));
     the_command_and_the_csv_agree_with(&node);
 }
