@@ -165,6 +165,14 @@ impl TryFrom<u16> for Status {
     }
 }
 
+impl std::str::FromStr for Status {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::try_from(text.parse::<u16>().unwrap_or_default())
+    }
+}
+
 impl From<Status> for u16 {
     fn from(status: Status) -> Self {
         status as Self

@@ -67,7 +67,7 @@ pub struct LinkOptions {
     #[arg(long, value_name = "URL")]
     expired_url: Option<String>,
     /// 301, 302 (the default), 307 or 308
-    #[arg(long, value_parser = status)]
+    #[arg(long)]
     status: Option<Status>,
     /// How long browsers and CDNs may keep the redirect
     #[arg(long, value_name = "SECONDS")]
@@ -99,10 +99,6 @@ pub struct LinkOptions {
     /// Take the code even if it is reserved, or hides a page of the site
     #[arg(long)]
     override_site: bool,
-}
-
-pub fn status(text: &str) -> Result<Status, &'static str> {
-    Status::try_from(text.parse::<u16>().unwrap_or_default())
 }
 
 fn variant(text: &str) -> anyhow::Result<Variant> {

@@ -24,7 +24,7 @@ pub struct ImportOptions {
     #[arg(long)]
     pub override_site: bool,
     /// 301, 302, 307 or 308, for rows that have no status
-    #[arg(long, value_parser = |text: &str| Status::try_from(text.parse::<u16>().unwrap_or_default()))]
+    #[arg(long)]
     #[param(value_type = Option<u16>)]
     pub status: Option<Status>,
     /// Send the rows of a host to a site, as in old.example=default. May be repeated

@@ -123,6 +123,10 @@ pub fn no_usable_row() -> ImportError {
     )
 }
 
+fn is_sample_enough(rows: usize, bytes: usize) -> bool {
+    rows >= SAMPLE_ROWS || bytes > 2 * MAX_ROW_BYTES
+}
+
 fn too_large() -> String {
     format!("the row has more than {} MiB or {MAX_COLUMNS} cells", MAX_ROW_BYTES >> 20)
 }

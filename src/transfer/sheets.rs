@@ -28,9 +28,14 @@ fn as_text(cell: &str) -> Cow<'_, str> {
     if is_like_a_formula(cell) { format!("'{cell}").into() } else { cell.into() }
 }
 
+/// Also takes `="007"`, by which files keep a spreadsheet from making a number of a text.
 pub fn unguard(cell: &mut String) {
     if cell.starts_with('\'') && is_like_a_formula(cell) {
         cell.remove(0);
+    } else if let Some(text) =
+        cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"')).filter(|text| !text.contains('"'))
+    {
+        *cell = text.to_owned();
     }
 }
 

@@ -8,6 +8,9 @@ use crate::link::Status;
 /// Sums of counts must fit the store's integers.
 const MAX_COUNT: f64 = 1e12;
 
+/// Far more tags or codes than a link may have, so a list that is cut here is still refused.
+const MAX_ITEMS: usize = 1000;
+
 /// In order of preference.
 const LIST_SEPARATORS: [char; 3] = ['|', ',', ';'];
 
@@ -75,10 +78,10 @@ pub fn list(text: &str) -> Vec<String> {
         Named { name: String },
     }
     if let Some(Ok(items)) = text.starts_with('[').then(|| serde_json::from_str::<Vec<Item>>(text)) {
-        return items.into_iter().map(|(Item::Text(name) | Item::Named { name })| name).collect();
+        return items.into_iter().take(MAX_ITEMS).map(|(Item::Text(name) | Item::Named { name })| name).collect();
     }
     let separator = LIST_SEPARATORS.into_iter().find(|&separator| text.contains(separator)).unwrap_or(',');
-    text.split(separator).map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
+    text.split(separator).map(str::trim).filter(|item| !item.is_empty()).take(MAX_ITEMS).map(str::to_owned).collect()
 }
 
 /// What [`list`] reads back exactly, and plain where it can be.

@@ -101,9 +101,8 @@ impl Object {
     }
 
     fn on_one_line(&self) -> Vec<u8> {
-        let entry =
-            |(key, value): (&String, &Box<RawValue>)| format!("{}:{value}", serde_json::Value::from(key.as_str()));
-        let entries: Vec<String> = self.keys.iter().zip(&self.values).map(entry).collect();
+        let keys = self.keys.iter().map(|key| serde_json::Value::from(key.as_str()));
+        let entries: Vec<String> = keys.zip(&self.values).map(|(key, value)| format!("{key}:{value}")).collect();
         format!("{{{}}}", entries.join(",")).replace(['\r', '\n'], "").into_bytes()
     }
 }

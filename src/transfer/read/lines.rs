@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Seek};
 use encoding_rs::Encoding;
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
-use super::{MAX_ROW_BYTES, SAMPLE_ROWS, too_large};
+use super::{MAX_ROW_BYTES, SAMPLE_ROWS, is_sample_enough, too_large};
 
 pub type Decoded<'a> = BufReader<DecodeReaderBytes<&'a File, Vec<u8>>>;
 
@@ -82,15 +82,18 @@ impl Iterator for Lines<'_> {
     }
 }
 
-/// The first lines that hold anything. Comments take up room, but are no rows.
+/// The first rows, and the first comments among them.
 pub fn sample(lines: Lines<'_>) -> io::Result<Vec<Line>> {
     let (mut sample, mut rows, mut bytes) = (Vec::new(), 0, 0);
-    for line in lines.filter(|line| !line.as_ref().is_ok_and(Line::is_blank)) {
+    for line in lines {
         let line = line?;
-        rows += usize::from(!line.bytes.starts_with(b"#"));
-        bytes += size_of::<Line>() + line.bytes.len();
+        let is_comment = line.bytes.starts_with(b"#");
+        if line.is_blank() || (is_comment && sample.len() >= SAMPLE_ROWS) {
+            continue;
+        }
+        (rows, bytes) = (rows + usize::from(!is_comment), bytes + line.bytes.len());
         sample.push(line);
-        if rows == SAMPLE_ROWS || bytes > 2 * MAX_ROW_BYTES {
+        if is_sample_enough(rows, bytes) {
             break;
         }
     }

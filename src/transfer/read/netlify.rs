@@ -86,6 +86,7 @@ fn cells(words: &[&str], line: u64, earlier: &mut Patterns) -> Result<[String; 4
     let fault = match status {
         "200" => "status 200 serves another page, and is not a redirect",
         _ if status.starts_with(['4', '5']) => "the rule serves an error page, and is not a redirect",
+        _ if to.ends_with(';') => "the target ends with a semicolon, as in an nginx map; remove it, or write %3B",
         _ if has_placeholder => "the source has a placeholder; only a final /* can be kept",
         _ if stem.contains('*') => "the source has a * within it; only a final /* can be kept",
         _ if is_splat && !to.contains(":splat") => {

@@ -8,7 +8,7 @@ use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use zip::ZipArchive;
 
 use super::table::{self, Evidence, Record, Table};
-use super::{MAX_COLUMNS, MAX_ROW_BYTES, SAMPLE_ROWS, Visit, no_usable_row, too_large};
+use super::{MAX_COLUMNS, MAX_ROW_BYTES, Visit, is_sample_enough, no_usable_row, too_large};
 use crate::transfer::columns::{Field, Mapping};
 use crate::transfer::row::quoted;
 use crate::transfer::{ImportError, ImportOptions};
@@ -44,10 +44,15 @@ impl Workbook {
         let (mut workbook, mut found) = (Self { book, sheet: String::new() }, Vec::new());
         for name in names {
             workbook.sheet.clone_from(&name);
-            let mut sample = Vec::new();
+            let (mut sample, mut bytes) = (Vec::new(), 0);
             workbook.each_record(|record, _| {
+                bytes += record.cells.iter().flatten().map(String::len).sum::<usize>();
                 sample.push(record);
-                Ok(if sample.len() < SAMPLE_ROWS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+                Ok(if is_sample_enough(sample.len(), bytes) {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                })
             })?;
             found.extend(table::find(&sample, true, mapping, options.layout).map(|guess| (name, guess)));
         }

@@ -26,6 +26,7 @@ fn each_way_of_saving_gives_the_links_of_the_clean_file() {
         separated(", ").replace('\n', "\r").into_bytes(),
         format!("Links, spring\n,,,,\n\n{}\n,,,,\n", CLEAN.replace("code,url", " CODE ,Long_URL")).into_bytes(),
         CLEAN.lines().map(|line| format!(",{line},,\n\n")).collect::<String>().into_bytes(),
+        CLEAN.replace("007", "=\"007\"").into_bytes(),
         dated("30/04/2025", "01/05/2025").into_bytes(),
         dated("4/30/25 12:00 AM", "5/1/25 12:00 AM").into_bytes(),
         dated("45777", "1 May 2025").into_bytes(),
