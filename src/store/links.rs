@@ -11,6 +11,7 @@ const GENERATED: i64 = 2;
 pub const PREFIX: i64 = 4;
 const COPY: i64 = 8;
 const DISABLED: i64 = 16;
+const HAS_START: i64 = 32;
 
 /// What [`Stored::read`] takes from `waypost_links l`.
 pub const COLUMNS: &str =
@@ -88,6 +89,7 @@ pub fn flags(link: &Link) -> i64 {
         | flag(link.options.prefix, PREFIX)
         | flag(link.options.copy_of.is_some(), COPY)
         | flag(link.options.disabled, DISABLED)
+        | flag(link.options.starts_at.is_some(), HAS_START)
 }
 
 pub fn tag_key(site: &str, tag: &str) -> String {

@@ -26,8 +26,10 @@ pub enum Sort {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, utoipa::ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
-    /// Neither disabled nor expired.
+    /// Started, and neither disabled nor expired.
     Active,
+    /// Not yet started.
+    Scheduled,
     Disabled,
     Expired,
     /// Fetching found that its target is gone.
@@ -86,8 +88,19 @@ impl Query {
         // Copies under second codes are never listed. The indexes' conditions are spelt the same.
         let (flags, now) = (format!("(l.flags & 9) = {}", u8::from(filter.state == Some(State::Deleted))), now());
         self.conditions.push(flags);
+        // Times in the options are in UTC, and so in order as text.
+        let mut is_to_come = || {
+            let now = self.bind(now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string());
+            format!("(l.flags & 41) = 32 AND (l.options::json ->> 'starts_at') COLLATE \"C\" > {now}")
+        };
         match filter.state {
+            Some(State::Scheduled) => {
+                let is_to_come = is_to_come();
+                self.conditions.push(is_to_come)
+            }
             Some(State::Active) => {
+                let has_started = format!("NOT ({})", is_to_come());
+                self.conditions.push(has_started);
                 self.require("(l.flags & 16) = 0 AND l.expires_at NOT BETWEEN 1 AND", now.as_microsecond())
             }
             Some(State::Disabled) => self.conditions.push("(l.flags & 25) = 16".to_owned()),
@@ -178,6 +191,7 @@ fn filtered(filter: &Filter<'_>, sort: Sort, has_cursor: bool) -> (Query, String
         }
         Some(State::Deleted) => "INDEXED BY waypost_links_deleted",
         Some(State::Disabled) => "INDEXED BY waypost_links_disabled",
+        Some(State::Scheduled) => "INDEXED BY waypost_links_starting",
         Some(State::Expired) => "INDEXED BY waypost_links_expiring",
         Some(State::Dead) => "NOT INDEXED",
         Some(State::Active) | None => "",

@@ -11,7 +11,7 @@ use crate::store::{Result, StoreError};
 /// Its `VALUES` twin runs once for each position in the lists.
 const FROM_LISTS: &str = "SELECT * FROM unnest(";
 
-const SPELLINGS: [(&str, &str); 8] = [
+const SPELLINGS: [(&str, &str); 9] = [
     ("$", "?"),
     ("= ANY(", "IN rarray("),
     (FROM_LISTS, "VALUES ("),
@@ -20,6 +20,7 @@ const SPELLINGS: [(&str, &str); 8] = [
     // SQLite's LIKE ignores the case of ASCII letters.
     (" ILIKE ", " LIKE "),
     (" COLLATE \"C\"", ""),
+    ("::json", ""),
     // With no statistics, it must sometimes be told which index to take.
     ("/*sqlite", ""),
     ("sqlite*/", ""),
