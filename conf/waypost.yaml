@@ -5,8 +5,8 @@
 # (500ms, 30s, 5m, 24h, 90d). Relative paths start at the working directory.
 #
 # SIGHUP reloads the sites and their upstreams, trusted_proxies, certificates, geoip.database,
-# codes, links, targets, public, rate_limits and blocked_addresses. For the other keys,
-# start the new configuration with `waypost serve --upgrade`.
+# codes, links, targets, public, rate_limits, blocked_addresses and admin's keys for signing in. For the
+# other keys, start the new configuration with `waypost serve --upgrade`.
 
 # Where visitors connect.
 listen: 127.0.0.1:8080
@@ -69,11 +69,35 @@ proxy_protocol: false
 #     # By default, after two thirds of a certificate's life.
 #     renew_after: 30d
 
-# The admin API, /healthz, /readyz and /metrics.
+# A folder of HTML files that replace the pages which visitors see: docs/dashboard.md lists them.
+# visitor_pages: pages
+
+# The dashboard, the admin API, /healthz, /readyz and /metrics.
 admin:
   listen: 127.0.0.1:8081
   # With any, in the form of tls.certificates, it speaks HTTPS.
   certificates: []
+  # Where browsers reach it. OpenID Connect needs this, and so does a proxy in front that changes the Host.
+  # public_url: https://links.example.com
+  # A sign-in to the dashboard ends this long after it began, or after this long without use.
+  sign_in_lifetime: 12h
+  sign_in_idle_timeout: 2h
+  # Sign-on with OpenID Connect. Register PUBLIC_URL/sign-on/callback with the provider.
+  # oidc:
+  #   issuer: https://id.example.com
+  #   client_id: waypost
+  #   client_secret: SECRET
+  #   # Asked for besides openid. Some providers send groups only for a scope of that name.
+  #   scopes: [email, profile]
+  #   # The claim that lists a person's groups. Dots lead into an object: realm_access.roles.
+  #   groups_claim: groups
+  #   # Believe an address that comes without email_verified. Only if people cannot choose their own.
+  #   trust_addresses: false
+  #   # The first entry that fits counts. Whoever fits none is not let in.
+  #   roles:
+  #     - { role: admin, groups: [platform] }
+  #     - { role: editor, groups: [marketing], sites: [short] }
+  #     - { role: viewer, addresses: ["@example.com"] }
 
 store:
   # sqlite://relative/path, sqlite:///absolute/path, or postgres://user:password@host/database

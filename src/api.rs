@@ -2,7 +2,7 @@
 
 mod abuse;
 mod changes;
-mod extract;
+pub mod extract;
 mod keys;
 mod links;
 mod operations;

@@ -1,5 +1,6 @@
 //! YAML and environment into checked settings. `conf/waypost.yaml` documents every key.
 
+mod admin;
 mod edge;
 mod guards;
 mod load;
@@ -10,11 +11,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use crate::link::HostSet;
+pub(crate) use admin::*;
 pub(crate) use edge::*;
 pub(crate) use guards::*;
 pub(crate) use sections::*;
@@ -39,6 +41,7 @@ pub struct Settings {
     pub(crate) trusted_proxies: Vec<Network>,
     pub(crate) proxy_protocol: bool,
     pub(crate) tls: Option<TlsSettings>,
+    pub(crate) visitor_pages: Option<PathBuf>,
     pub(crate) admin: AdminSettings,
     pub(crate) store: StoreSettings,
     pub(crate) redis: Option<RedisSettings>,
@@ -73,6 +76,7 @@ impl Default for Settings {
             proxy_protocol: false,
             tls: None,
             trusted_proxies: Vec::new(),
+            visitor_pages: None,
             admin: AdminSettings::default(),
             store: StoreSettings::default(),
             redis: None,
@@ -123,6 +127,7 @@ impl Settings {
                 (self.admin.listen, self.admin.certificates.is_empty())
                     == (other.admin.listen, other.admin.certificates.is_empty()),
             ),
+            ("visitor_pages", self.visitor_pages == other.visitor_pages),
             ("log", self.log == other.log),
             ("store", self.store == other.store),
             ("redis", self.redis == other.redis),
@@ -139,7 +144,7 @@ impl Settings {
 
     /// The faults that lie between keys, or that a key's type cannot rule out.
     fn faults(&self) -> Vec<String> {
-        let mut faults = self.site_faults();
+        let mut faults = [self.site_faults(), self.sign_on_faults()].concat();
         let mut require = |holds: bool, fault: &str| {
             if !holds {
                 faults.push(fault.to_owned());

@@ -4,6 +4,7 @@
 //! front of its own `proxy`, to answer the plainest requests without the cost of a Pingora session.
 
 mod access_log;
+mod cookies;
 mod desk;
 mod door;
 mod entrance;

@@ -9,6 +9,7 @@ mod busy;
 mod cli;
 mod clicks;
 mod config;
+mod dashboard;
 mod edge;
 mod link;
 mod manage;
@@ -18,6 +19,7 @@ mod resolve;
 mod server;
 mod store;
 mod transfer;
+mod visitor_pages;
 
 pub use config::{ConfigError, Settings};
 pub use server::{ShortLinks, StartError};

@@ -1,5 +1,5 @@
-//! Every use case that writes or reports, with its permission check. The API, the command line and
-//! the importer only translate.
+//! Every use case that writes or reports, with its permission check. The API, the dashboard, the
+//! command line and the importer only translate.
 
 mod actor;
 mod choices;
@@ -22,6 +22,10 @@ mod refusal;
 mod report;
 mod reputation;
 mod save;
+mod sign_ins;
+mod sign_on;
+mod status;
+mod trial;
 mod view;
 mod webhooks;
 
@@ -33,12 +37,11 @@ use jiff::Timestamp;
 use tokio::sync::Semaphore;
 
 pub use actor::Actor;
-use actor::Role;
 pub use create::{Effect, ImportMode, ImportedLink, MAX_BULK, OnConflict, Past};
 pub use edit::{BulkAction, BulkChange, Change};
 pub use export::{ExportFilter, LinkRecord, Pages};
 pub use fields::LinkFields;
-pub use history::{History, HistoryQuery};
+pub use history::{Entry, History, HistoryQuery};
 pub use keys::{KeyFields, KeyView, NewKey};
 pub use pages::SiteProbe;
 use policy::Policy;
@@ -47,11 +50,14 @@ pub use public::{AbuseReport, PublicFields, PublicLink, Ruling};
 pub use qr::{QrFormat, QrQuery};
 pub use read::{ListQuery, Page};
 pub use refusal::{Kind, Refusal, Result};
-pub use report::{Report, ReportFormat, ReportQuery};
+pub use report::{Interval, Period, Report, ReportFormat, ReportQuery, Share};
+pub use sign_ins::Token;
+pub use status::{Condition, Finding, Inspector};
+pub use trial::{Destination, Persona};
 pub use view::LinkView;
 pub use webhooks::Webhook;
 
-use crate::config::Settings;
+use crate::config::{Role, Settings};
 use crate::link::{Code, Key, Link, Site, Sites};
 use crate::resolve::{Guards, Resolver};
 pub use crate::store::{Counts, MAX_ROWS_PER_COMMIT, Pick, Sort, State};
@@ -66,7 +72,8 @@ pub struct Manager {
     guards: Arc<Guards>,
     probe: Arc<dyn SiteProbe>,
     policy: ArcSwap<Policy>,
-    sign_ins: keys::SignIns,
+    known_keys: keys::KnownKeys,
+    known_sign_ins: sign_ins::KnownSignIns,
     heavy_reads: Semaphore,
 }
 
@@ -81,7 +88,8 @@ impl Manager {
     ) -> Self {
         let policy = ArcSwap::new(Policy::new(settings, sites, guards.clone()));
         let heavy_reads = Semaphore::new(settings.store.connections.get().div_ceil(3) as usize);
-        Self { store, resolver, guards, probe, policy, sign_ins: keys::SignIns::default(), heavy_reads }
+        let (known_keys, known_sign_ins) = Default::default();
+        Self { store, resolver, guards, probe, policy, known_keys, known_sign_ins, heavy_reads }
     }
 
     pub fn reload(&self, settings: &Settings, sites: Arc<Sites>) {

@@ -7,6 +7,7 @@ mod listeners;
 mod module;
 mod node;
 mod serve;
+mod status;
 mod stores;
 mod upgrade;
 mod workers;

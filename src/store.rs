@@ -19,6 +19,7 @@ mod postgres;
 mod previews;
 mod search;
 mod secrets;
+mod sign_ins;
 mod sqlite;
 mod stamp;
 mod tally;
@@ -42,6 +43,7 @@ pub use ledger::Ledger;
 pub use links::Stored;
 pub use list::{Cursor, Filter, Sort, State};
 pub use previews::Preview;
+pub use sign_ins::StoredSignIn;
 pub use stamp::Stamp;
 pub use tally::{Counts, Dimension, SLOT_MILLISECONDS, Slot, Tally, Visitors, slot_of};
 

@@ -84,11 +84,19 @@ pub fn form_boundary(headers: &HeaderMap) -> Option<String> {
 }
 
 pub async fn bytes(body: Body, limit: usize) -> Result<Bytes> {
-    match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large(limit)),
-        _ => Err(Refusal::new(Kind::Invalid, "the body did not arrive whole")),
+    match in_time(Limited::new(body, limit).collect()).await? {
+        Ok(body) => Ok(body.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(too_large(limit)),
+        Err(_) => Err(cut_short()),
     }
+}
+
+pub async fn in_time<T>(read: impl Future<Output = T>) -> Result<T> {
+    tokio::time::timeout(BODY_TIMEOUT, read).await.map_err(|_| cut_short())
+}
+
+fn cut_short() -> Refusal {
+    Refusal::new(Kind::Invalid, "the body did not arrive whole")
 }
 
 /// Any `Content-Type` will do: without a key, which no browser adds by itself, nothing gets this far.

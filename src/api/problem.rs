@@ -1,8 +1,8 @@
 //! The one place where a refusal becomes a response.
 
-use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use serde::Serialize;
 
 use crate::manage::{Kind, Refusal};
@@ -62,8 +62,11 @@ impl IntoResponse for Refusal {
         if status == StatusCode::INTERNAL_SERVER_ERROR {
             tracing::error!(cause = self.detail, "an API call failed");
         }
+        // The dashboard makes a page of it.
+        let cause = Extension(self.clone());
         let mut response =
-            (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(Problem::from(self))).into_response();
+            (status, cause, [(header::CONTENT_TYPE, "application/problem+json")], Json(Problem::from(self)))
+                .into_response();
         match status {
             StatusCode::UNAUTHORIZED => {
                 response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))

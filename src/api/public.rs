@@ -9,21 +9,14 @@ use serde::Deserialize;
 use super::extract;
 use crate::link::PublicRequest;
 use crate::manage::{Kind, Manager, PublicFields, PublicLink, Refusal, Result};
+use crate::visitor_pages::Kind::Other;
 
 #[derive(Template)]
 #[template(path = "visitor/public.html", config = "admin/askama.toml")]
 struct FormPage<'a> {
-    title: &'a str,
     typed: &'a str,
     made: Option<PublicLink>,
     fault: Option<String>,
-}
-
-#[derive(Template)]
-#[template(path = "visitor/page.html", config = "admin/askama.toml")]
-struct Notice<'a> {
-    title: &'a str,
-    text: &'a str,
 }
 
 #[derive(Deserialize)]
@@ -40,7 +33,7 @@ pub async fn answer(manager: &Manager, request: PublicRequest<'_>) -> Response {
             .map(|(_, value)| value.into_owned())
             .unwrap_or_default()
     };
-    let form = |typed, made, fault| FormPage { title: "Shorten a link", typed, made, fault }.to_string();
+    let form = |typed, made, fault| Other.page("Shorten a link", &FormPage { typed, made, fault }, None, None);
     match (request.method, request.link_path) {
         ("POST", b"/api/shorten") => {
             let made = async { manager.shorten_publicly(request.from, extract::json(request.body)?).await };
@@ -64,12 +57,8 @@ pub async fn answer(manager: &Manager, request: PublicRequest<'_>) -> Response {
             .report_abuse(request.from, request.host, &request.path[..request.path.len() - 1], &field("reason"))
             .await
         {
-            Ok(()) => {
-                Html(Notice { title: "Thank you", text: "Your report has been passed on." }.to_string()).into_response()
-            }
-            Err(refusal) => {
-                as_page(refusal, |fault| Notice { title: "The report was not sent", text: &fault }.to_string())
-            }
+            Ok(()) => Html(Other.notice("Thank you", "Your report has been passed on.")).into_response(),
+            Err(refusal) => as_page(refusal, |fault| Other.notice("The report was not sent", &fault)),
         },
         (_, path) => {
             let methods = match path {
@@ -101,21 +90,10 @@ async fn expand(manager: &Manager, request: &PublicRequest<'_>) -> Result<Public
 /// With the status and headers that the API would give.
 fn as_page(refusal: Refusal, page: impl FnOnce(String) -> String) -> Response {
     let refusal = for_strangers(refusal);
-    let page = page(as_sentence(&refusal));
+    let page = page(refusal.as_sentence());
     let (mut head, _) = refusal.into_response().into_parts();
     head.headers.remove(header::CONTENT_TYPE);
     (head, Html(page)).into_response()
-}
-
-/// A form's user knows no field by its name.
-fn as_sentence(refusal: &Refusal) -> String {
-    let mut text = match refusal.field.as_deref() {
-        Some("long_url") => refusal.detail.replacen("long_url", "this URL", 1),
-        Some(_) => format!("the {}", refusal.detail),
-        None => refusal.detail.clone(),
-    };
-    text.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
-    text.replace('`', "\"") + "."
 }
 
 /// The store's own words can name its host.

@@ -14,21 +14,6 @@ use super::load::{address, duration, duration_or_zero, list, optional_duration};
 use super::sites::HostName;
 use crate::link::Networks;
 
-#[derive(Clone, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct AdminSettings {
-    #[serde(deserialize_with = "address")]
-    pub listen: SocketAddr,
-    /// With any, the listener speaks TLS.
-    pub certificates: Vec<CertificateFiles>,
-}
-
-impl Default for AdminSettings {
-    fn default() -> Self {
-        Self { listen: SocketAddr::from(([127, 0, 0, 1], 8081)), certificates: Vec::new() }
-    }
-}
-
 /// PEM files: a chain that begins with the server's certificate, and its private key.
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]

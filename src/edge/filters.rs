@@ -60,6 +60,7 @@ impl Links {
         location: &[u8],
         session: &mut Session,
     ) -> pingora::Result<bool> {
+        super::cookies::strip_ours(session.req_header_mut())?;
         let answered = match verdict {
             Verdict::Site => return Ok(false),
             Verdict::SiteOrUnavailable => {

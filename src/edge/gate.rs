@@ -17,6 +17,7 @@ use crate::link::{Answer, Guard, LinkId, Match, Site, Status, host_of, subscribe
 use crate::password::{MAX_PASSWORD_BYTES, Turn};
 use crate::resolve::{self, Limit, RetryAfter};
 use crate::store::StoreError;
+use crate::visitor_pages::Kind;
 
 const WAIT_FOR_HASHING: Duration = Duration::from_secs(10);
 
@@ -27,7 +28,6 @@ const MAX_FORM_BYTES: usize = FORM_START.len() + MAX_PASSWORD_BYTES * 9;
 #[derive(Template)]
 #[template(path = "visitor/gate.html", config = "admin/askama.toml")]
 struct GatePage<'a> {
-    title: &'a str,
     has_password: bool,
     is_limited: bool,
     unknown_host: Option<&'a str>,
@@ -117,14 +117,12 @@ impl Links {
         };
         let (Guard { has_password, max_clicks, .. }, unknown_host) = (held.guard, unknown_host(&scope, &held));
         let is_secret = has_password || max_clicks.is_some();
+        let (kind, title) = match (has_password, is_secret) {
+            (true, _) => (Kind::Password, "This link needs a password"),
+            (_, true) => (Kind::Limited, "Open this link?"),
+            _ => (Kind::Warning, "You are leaving this site"),
+        };
         let page = GatePage {
-            title: if has_password {
-                "This link needs a password"
-            } else if is_secret {
-                "Open this link?"
-            } else {
-                "You are leaving this site"
-            },
             has_password,
             is_limited: max_clicks.is_some(),
             unknown_host: unknown_host.as_deref().filter(|_| !is_secret),
@@ -132,7 +130,7 @@ impl Links {
             fault,
         };
         if wait.is_some() { Outcome::Limited } else { Outcome::Page }.count();
-        filters::respond(session, html(status, page.to_string(), wait)).await
+        filters::respond(session, html(status, kind.page(title, &page, page.shown_target, fault), wait)).await
     }
 
     async fn passage(

@@ -10,11 +10,11 @@ use super::scope::Guest;
 use super::{Links, Outcome, filters};
 use crate::link::{Answer, Code, Key, LinkId, Match, Site, Visit};
 use crate::resolve;
+use crate::visitor_pages::Kind;
 
 #[derive(Template)]
 #[template(path = "visitor/preview.html", config = "admin/askama.toml")]
 struct PreviewPage<'a> {
-    title: &'a str,
     short_path: &'a str,
     target: Option<&'a str>,
     varies: bool,
@@ -96,7 +96,6 @@ impl Links {
             None => None,
         };
         let page = PreviewPage {
-            title: "Where this link leads",
             short_path: &shown.short_path,
             target: shown.target.as_deref(),
             varies: shown.varies,
@@ -105,6 +104,7 @@ impl Links {
             takes_reports: self.desk.get().is_some() && scope.takes_reports(site),
         };
         Outcome::Page.count();
-        filters::respond(session, html(StatusCode::OK, page.to_string(), None)).await
+        let page = Kind::Preview.page("Where this link leads", &page, page.target, None);
+        filters::respond(session, html(StatusCode::OK, page, None)).await
     }
 }

@@ -3,7 +3,6 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use askama::Template;
 use bytes::Bytes;
 use http::{HeaderValue, Response, StatusCode, header};
 use pingora::http::ResponseHeader;
@@ -11,6 +10,7 @@ use pingora_proxy::Session;
 
 use super::Outcome;
 use crate::resolve::RetryAfter;
+use crate::visitor_pages::Kind;
 
 #[derive(Clone, Copy)]
 pub enum Reply {
@@ -84,15 +84,13 @@ const HTML: &str = "text/html; charset=utf-8";
 const RETRY_AFTER_SECONDS: &[u8] = b"5";
 pub const DISCARD_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 
-#[derive(Template)]
-#[template(path = "visitor/page.html", config = "admin/askama.toml")]
-struct PageTemplate {
-    title: &'static str,
-    text: &'static str,
-}
-
-static BODIES: LazyLock<[String; PAGES.len()]> =
-    LazyLock::new(|| PAGES.map(|(_, _, title, text)| PageTemplate { title, text }.to_string()));
+static BODIES: LazyLock<[String; PAGES.len()]> = LazyLock::new(|| {
+    PAGES.map(|(status, _, title, text)| match status {
+        StatusCode::NOT_FOUND => Kind::NotFound.notice(title, text),
+        StatusCode::GONE => Kind::Gone.notice(title, text),
+        _ => Kind::Other.notice(title, text),
+    })
+});
 
 impl Page {
     pub fn outcome(self) -> Outcome {
@@ -201,7 +199,7 @@ pub fn protect(mut response: Response<Bytes>) -> Response<Bytes> {
         (header::CACHE_CONTROL, "no-store"),
         (
             header::CONTENT_SECURITY_POLICY,
-            "default-src 'none'; style-src 'unsafe-inline'; img-src https: http:; base-uri 'none'; frame-ancestors 'none'",
+            "default-src 'none'; style-src 'unsafe-inline'; img-src https: http: data:; base-uri 'none'; frame-ancestors 'none'",
         ),
         (header::REFERRER_POLICY, "no-referrer"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),

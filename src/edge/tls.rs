@@ -91,6 +91,11 @@ impl Certificates {
         self.change(|sources| (sources.files, sources.from_files) = (loaded.0, loaded.1));
     }
 
+    pub fn in_use(&self) -> Vec<Arc<Identity>> {
+        let sources = self.sources.lock();
+        sources.from_files.iter().chain(sources.from_acme.values()).cloned().collect()
+    }
+
     pub fn acceptor(self: &Arc<Self>, protocols: &[&str]) -> Result<TlsAcceptor, rustls::Error> {
         let mut config = rustls::ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
             .with_safe_default_protocol_versions()?

@@ -94,11 +94,12 @@ impl Upstreams {
         self.first_answer(&pool, path, Vec::new()).await
     }
 
-    /// Whether some address of this one upstream answers.
-    pub async fn check(&self, site: &Site, upstream: &Url) -> Result<(), String> {
+    /// The status with which some address of this one upstream answers for its health path, or else its root.
+    pub async fn check(&self, site: &Site, upstream: &Url) -> Result<u16, String> {
         let pool = self.pool(&site.name).ok_or("the site has no upstream")?;
         let others = pool.endpoints().iter().filter(|endpoint| endpoint.url != *upstream).cloned().collect();
-        self.first_answer(&pool, "/", others).await.map(drop).map_err(|cause| format!("{upstream}: {cause}"))
+        let path = pool.settings.health_path.as_ref().map_or("/", |path| path.0.as_str());
+        self.first_answer(&pool, path, others).await.map_err(|cause| format!("{upstream}: {cause}"))
     }
 
     async fn first_answer(&self, pool: &Pool, path: &str, mut tried: Vec<Arc<Endpoint>>) -> Result<u16, String> {

@@ -129,6 +129,12 @@ impl Choices {
         &self.variants
     }
 
+    /// The position of the rule that a visit follows. Too slow for real visits.
+    pub fn winning_rule(&self, visitor: &impl Visitor, query: &[u8], now: i64) -> Option<usize> {
+        let alone = |rule: &Rule| Self::from((vec![rule.clone()], Vec::new()));
+        self.rules.iter().position(|rule| choose(&alone(rule).packed, visitor, query, now, 0).is_some())
+    }
+
     pub(super) fn packed(&self) -> &[u8] {
         &self.packed
     }

@@ -1,30 +1,7 @@
 //! Who is asking, and what they may do. Every permission is decided here.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Refusal, Result};
+use super::{Refusal, Result, Role};
 use crate::link::{Link, Site};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    /// Everything.
-    Admin,
-    /// Makes links, and sees and changes their own.
-    Editor,
-    /// Sees every link, and changes nothing.
-    Viewer,
-}
-
-impl Role {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Admin => "admin",
-            Self::Editor => "editor",
-            Self::Viewer => "viewer",
-        }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Actor {
@@ -44,8 +21,16 @@ impl Actor {
         xxhash_rust::xxh3::xxh3_64(self.name.as_bytes())
     }
 
-    pub(super) fn may_use(&self, site: &str) -> bool {
+    pub fn may_use(&self, site: &str) -> bool {
         self.sites.is_empty() || self.sites.iter().any(|name| name == site)
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.require_admin("").is_ok()
+    }
+
+    pub fn is_admin_of_all(&self) -> bool {
+        self.require_admin_of_all("").is_ok()
     }
 
     pub(super) fn require_admin(&self, deed: &str) -> Result<()> {

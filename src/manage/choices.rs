@@ -9,8 +9,8 @@ const MAX_VARIANTS: usize = 20;
 const MAX_VALUES: usize = 300;
 const MAX_VALUE_CHARS: usize = 300;
 
-const DEVICES: [&str; 3] = ["desktop", "mobile", "tablet"];
-const SYSTEMS: [&str; 6] = ["android", "chromeos", "ios", "linux", "macos", "windows"];
+pub const DEVICES: [&str; 3] = ["desktop", "mobile", "tablet"];
+pub const SYSTEMS: [&str; 6] = ["android", "chromeos", "ios", "linux", "macos", "windows"];
 
 type ParseTarget<'a> = &'a dyn Fn(&str, &str) -> Result<Target>;
 

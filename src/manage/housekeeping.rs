@@ -25,6 +25,7 @@ enum Chore {
     Receipts(Duration),
     ClickWriters,
     LapsedSecrets,
+    LapsedSignIns,
 }
 
 impl Chore {
@@ -39,6 +40,7 @@ impl Chore {
             Self::Tallies(kept) => store.prune_tallies(ago(kept)).await,
             Self::Receipts(kept) => store.prune_receipts(ago(kept)).await,
             Self::LapsedSecrets => store.prune_secrets().await,
+            Self::LapsedSignIns => store.prune_sign_ins().await,
             Self::ClickWriters => store.prune_click_writers().await,
         }
     }
@@ -67,7 +69,12 @@ async fn sweep(store: &Store, retention: &RetentionSettings) -> Result<()> {
     let mut chores: Vec<Chore> = optional
         .into_iter()
         .flatten()
-        .chain([Chore::Receipts(retention.idempotency_keys), Chore::ClickWriters, Chore::LapsedSecrets])
+        .chain([
+            Chore::Receipts(retention.idempotency_keys),
+            Chore::ClickWriters,
+            Chore::LapsedSecrets,
+            Chore::LapsedSignIns,
+        ])
         .collect();
     loop {
         for chore in std::mem::take(&mut chores) {

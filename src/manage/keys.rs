@@ -28,9 +28,9 @@ const BELIEVE_FOR: Duration = Duration::from_millis(500);
 const REMEMBERED_KEYS: usize = 10_000;
 const LAST_USE_PRECISION: SignedDuration = SignedDuration::from_mins(1);
 
-type Hash = [u8; 32];
+pub(super) type Hash = [u8; 32];
 
-pub struct SignIns {
+pub struct KnownKeys {
     from_environment: OnceLock<Hash>,
     /// Each with the moment until which it is believed.
     recent: Cache<Hash, (Instant, Actor)>,
@@ -38,7 +38,7 @@ pub struct SignIns {
     proven: Cache<(Hash, u64), ()>,
 }
 
-impl Default for SignIns {
+impl Default for KnownKeys {
     fn default() -> Self {
         Self {
             from_environment: OnceLock::new(),
@@ -66,7 +66,7 @@ pub struct KeyFields {
     pub expires_at: Option<Timestamp>,
 }
 
-#[derive(Serialize, utoipa::ToSchema)]
+#[derive(Clone, Serialize, utoipa::ToSchema)]
 #[schema(as = Key)]
 pub struct KeyView {
     pub name: String,
@@ -106,20 +106,20 @@ impl TryFrom<StoredKey> for KeyView {
     }
 }
 
-fn hash(key: &str) -> Hash {
+pub(super) fn hash(key: &str) -> Hash {
     Sha256::digest(key).into()
 }
 
 impl Manager {
     /// Takes an admin key that is not in the store.
     pub fn accept_admin_key(&self, key: &str) {
-        self.sign_ins.from_environment.get_or_init(|| hash(key));
+        self.known_keys.from_environment.get_or_init(|| hash(key));
     }
 
     /// Called for each request, which it counts against the key's rate.
     pub async fn sign_in(&self, key: &str, from: IpAddr) -> Result<Actor> {
         let (hash, from, limiter) = (hash(key), subscriber(from), &self.guards.limiter);
-        let is_proven = self.sign_ins.proven.get(&(hash, from)).is_some();
+        let is_proven = self.known_keys.proven.get(&(hash, from)).is_some();
         if !is_proven {
             limiter.check_everywhere(Limit::FailedSignIns, from).await?;
         }
@@ -128,18 +128,18 @@ impl Manager {
             return Err(Refusal::new(Kind::Unauthorized, "the key is unknown, expired or revoked"));
         };
         if !is_proven {
-            self.sign_ins.proven.insert((hash, from), ());
+            self.known_keys.proven.insert((hash, from), ());
         }
         limiter.take(Limit::KeyCalls, actor.subject(), 1).await?;
         Ok(actor)
     }
 
-    async fn holder_of(&self, hash: Hash) -> Result<Option<Actor>> {
-        if self.sign_ins.from_environment.get() == Some(&hash) {
+    pub(super) async fn holder_of(&self, hash: Hash) -> Result<Option<Actor>> {
+        if self.known_keys.from_environment.get() == Some(&hash) {
             return Ok(Some(Actor::admin(FIRST_ADMIN)));
         }
         let (asked_at, now) = (Instant::now(), now());
-        if let Some((_, actor)) = self.sign_ins.recent.get(&hash).filter(|(until, _)| asked_at < *until) {
+        if let Some((_, actor)) = self.known_keys.recent.get(&hash).filter(|(until, _)| asked_at < *until) {
             return Ok(Some(actor));
         }
         let stored = self.store.key_by_hash(&hash).await?.filter(|key| key.expires_at.is_none_or(|end| now < end));
@@ -150,7 +150,7 @@ impl Manager {
         }
         let left = key.expires_at.map_or(BELIEVE_FOR, |end| end.duration_since(now).unsigned_abs().min(BELIEVE_FOR));
         let actor = Actor { name: key.name, role: key.role, sites: key.sites };
-        self.sign_ins.recent.insert(hash, (asked_at + left, actor.clone()));
+        self.known_keys.recent.insert(hash, (asked_at + left, actor.clone()));
         Ok(Some(actor))
     }
 
@@ -209,7 +209,7 @@ impl Manager {
         if !self.store.remove_key(&name).await? {
             return Err(Refusal::new(Kind::NotFound, format_args!("there is no key named `{name}`")));
         }
-        self.sign_ins.recent.clear();
+        self.known_keys.recent.clear();
         Ok(())
     }
 }

@@ -3,17 +3,20 @@
 use std::sync::Arc;
 
 use super::reputation::Reputation;
+use super::sign_on::Providers;
 use super::{Actor, Kind, Refusal, Result};
-use crate::config::{CodeSettings, LinkSettings, PublicSettings, Settings};
+use crate::config::{AdminSettings, CodeSettings, LinkSettings, PublicSettings, Settings};
 use crate::link::{DEFAULT_SITE, Link, Site, Sites, Target};
 use crate::resolve::Guards;
 
 pub struct Policy {
     pub sites: Arc<Sites>,
+    pub admin: AdminSettings,
     pub links: LinkSettings,
     pub codes: CodeSettings,
     pub public: PublicSettings,
     pub reputation: Option<Reputation>,
+    pub providers: Providers,
     guards: Arc<Guards>,
 }
 
@@ -22,10 +25,12 @@ impl Policy {
         let (links, codes, public) = (settings.links.clone(), settings.codes.clone(), settings.public.clone());
         Arc::new(Self {
             sites,
+            admin: settings.admin.clone(),
             links,
             codes,
             public,
             reputation: settings.targets.safe_browsing.clone().map(Reputation::new),
+            providers: Providers::default(),
             guards,
         })
     }

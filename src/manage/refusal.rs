@@ -60,6 +60,17 @@ impl Refusal {
         Self::new(Kind::Forbidden, detail)
     }
 
+    /// For the user of a form, who knows no field by its name.
+    pub fn as_sentence(&self) -> String {
+        let field = self.field.as_deref().unwrap_or_default();
+        let mut text = match self.detail.split_once(' ') {
+            Some((name, rest)) if !field.is_empty() && name.starts_with(field) => format!("{} {rest}", in_words(name)),
+            _ => self.detail.clone(),
+        };
+        text.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+        text.replace(" with override_site (--override-site)", "").replace('`', "\"") + "."
+    }
+
     pub fn no_match() -> Self {
         Self::new(Kind::NotFound, "no link matches this URL")
     }
@@ -67,6 +78,34 @@ impl Refusal {
     pub fn no_link(code: &str) -> Self {
         Self::new(Kind::NotFound, format_args!("there is no link with the code `{}`", code.escape_debug()))
     }
+}
+
+/// `rules[0].if.country` is "the country of rule 1".
+fn in_words(name: &str) -> String {
+    if let Some((list, (index, part))) =
+        name.split_once("s[").and_then(|(list, rest)| Some((list, rest.split_once(']')?)))
+    {
+        let item = format!("{list} {}", index.parse().map_or(0, |index: usize| index + 1));
+        return match part.rsplit('.').next() {
+            Some("if" | "") | None => item,
+            Some("long_url") => format!("the URL of {item}"),
+            Some(part) => format!("the {part} of {item}"),
+        };
+    }
+    let known = match name {
+        "long_url" | "expired_url" => "this URL",
+        "custom_alias" => "the code",
+        "aliases" => "the second codes",
+        "starts_at" => "the start",
+        "expires_at" => "the expiry",
+        "max_clicks" => "the click limit",
+        "q" => "the search",
+        "tz" => "the time zone",
+        "from" => "the first day",
+        "to" => "the last day",
+        other => return format!("the {}", other.replace('_', " ")),
+    };
+    known.to_owned()
 }
 
 impl From<RetryAfter> for Refusal {

@@ -18,6 +18,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::either::Either;
 
 use super::node::Node;
+use super::status::Surroundings;
 use crate::api::Caller;
 use crate::edge::{DRAIN_GRACE, Links};
 use crate::manage::Refusal;
@@ -46,8 +47,11 @@ impl AdminListener {
             std::future::ready(response)
         };
         let has_tls = !node.settings.admin.certificates.is_empty();
+        let dashboard = crate::dashboard::router(node.manager.clone(), Arc::new(Surroundings::of(node)?));
         Ok(Arc::new(Self {
-            router: crate::api::router(node.manager.clone(), is_stopping).layer(map_response(close_when_draining)),
+            router: crate::api::router(node.manager.clone(), is_stopping)
+                .merge(dashboard)
+                .layer(map_response(close_when_draining)),
             links: node.links(),
             tls: has_tls.then(|| node.admin_certificates.acceptor(&["http/1.1"])).transpose()?,
             connections: Semaphore::new(MAX_CONNECTIONS),

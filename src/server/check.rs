@@ -80,7 +80,7 @@ async fn connection_faults(settings: &Settings) -> Result<Vec<String>, ConfigErr
     for site in sites.iter() {
         let key = format!("{}upstreams", settings.proxy_of(site).1);
         for url in &site.upstreams {
-            note(&key, upstreams.check(site, url).await);
+            note(&key, upstreams.check(site, url).await.map(drop));
         }
     }
     Ok(faults)

@@ -17,6 +17,7 @@ use crate::edge::{Links, Outcome, Unmatched};
 use crate::link::Sites;
 use crate::resolve::{Guards, HostLists, Limiter, Resolver};
 use crate::store::{Store, StoreError};
+use crate::visitor_pages::Frames;
 
 /// Pingora does not say when its last request has ended, so from the signal on, clicks are saved this often.
 const SAVE_WHILE_STOPPING: Duration = Duration::from_millis(100);
@@ -95,6 +96,7 @@ impl ShortLinks {
         hosts: HostLists,
         unmatched: Unmatched,
     ) -> Result<Self, ConfigError> {
+        Frames::read(settings)?.install();
         let store = super::store(settings)?;
         let resolver = Resolver::new(settings, store.clone())?;
         let clicks =

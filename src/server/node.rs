@@ -17,6 +17,7 @@ use crate::link::{PublicRequest, Sites};
 use crate::manage::{Manager, Previewer, Webhook};
 use crate::resolve::HostLists;
 use crate::store::Store;
+use crate::visitor_pages::Frames;
 
 pub const ADMIN_KEY_VARIABLE: &str = "WAYPOST_ADMIN_KEY";
 const SHORTEST_SAFE_KEY: usize = 16;
@@ -42,8 +43,10 @@ impl Prepared {
             note(&mut faults, Loaded::read("admin", &settings.admin.certificates)),
             note(&mut faults, Geoip::configured(settings)),
             note(&mut faults, HostLists::read(&settings.targets)),
+            note(&mut faults, Frames::read(settings)),
         );
-        let (Some(pools), Some(certificates), Some(admin_certificates), Some(geoip), Some(hosts)) = parts else {
+        let (Some(pools), Some(certificates), Some(admin_certificates), Some(geoip), Some(hosts), Some(_)) = parts
+        else {
             return Err(faults.into_iter().collect());
         };
         Ok(Self { sites, pools, certificates, admin_certificates, geoip, hosts })
@@ -63,8 +66,8 @@ pub struct Node {
     pub access_log: Option<Arc<AccessLog>>,
     /// Made by this start, and to be shown.
     pub first_key: Option<String>,
-    module: ShortLinks,
-    upstreams: Arc<Upstreams>,
+    pub(super) module: ShortLinks,
+    pub(super) upstreams: Arc<Upstreams>,
     acme: Option<Arc<Acme>>,
     webhooks: Vec<Webhook>,
     previewer: Option<Previewer>,

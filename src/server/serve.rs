@@ -184,10 +184,11 @@ fn greet(node: &Node) {
     lines.extend(settings.tls.iter().map(|tls| format!("TLS:   https://{}", tls.listen)));
     lines.push(format!("Admin: {admin_scheme}://{}", settings.admin.listen));
     lines.extend(node.first_key.iter().map(|key| format!("\nAdmin key, shown only this once: {key}")));
+    let local = format!("{admin_scheme}://{}/", local_url(settings.admin.listen).authority());
+    lines.push(format!("\nDashboard: {}", settings.admin.public_url.as_ref().map_or(&*local, |url| url.0.as_str())));
     lines.push(format!(
-        "\nMake a link:\n  curl {admin_scheme}://{}/api/shorten -H \"Authorization: Bearer {}\" -H 'Content-Type: application/json' \
+        "\nMake a link:\n  curl {local}api/shorten -H \"Authorization: Bearer {}\" -H 'Content-Type: application/json' \
          -d '{{\"long_url\": \"https://example.com/\"}}'\n",
-        local_url(settings.admin.listen).authority(),
         node.first_key.clone().unwrap_or_else(|| format!("${ADMIN_KEY_VARIABLE}")),
     ));
     // A closed standard output is no reason not to serve.

@@ -10,13 +10,14 @@ const ROWS_PER_PAGE: usize = 2000;
 
 /// Each table, its columns, and how many of the first are its primary key. The saved survey and
 /// the search index are left behind: a node makes them again.
-const TABLES: [(&str, &str, usize); 17] = [
+const TABLES: [(&str, &str, usize); 18] = [
     ("waypost_meta", "name, value", 1),
     ("waypost_head", "store_id, stamp, last_link_id, links, code_counter, code_secret", 1),
     ("waypost_links", ALL_COLUMNS, 1),
     ("waypost_tags", "tag, created_at, link_id", 3),
     ("waypost_history", "stamp, changed_at, link_id, flags, key, actor, previous", 1),
     ("waypost_keys", "name, hash, role, sites, created_at, expires_at, last_used_at", 1),
+    ("waypost_sign_ins", "hash, name, credential, created_at, lapses_at", 1),
     ("waypost_secrets", "name, text, lapses_at", 1),
     ("waypost_receipts", "name, created_at, receipt", 1),
     ("waypost_uses", "link_id, uses", 1),

@@ -63,6 +63,10 @@ impl Store {
         self.prune("waypost_secrets", "name", "lapses_at", now().as_microsecond()).await
     }
 
+    pub async fn prune_sign_ins(&self) -> Result<bool> {
+        self.prune("waypost_sign_ins", "hash", "lapses_at", now().as_microsecond()).await
+    }
+
     pub async fn prune_click_writers(&self) -> Result<bool> {
         let before = now().as_microsecond() - microseconds(CLICK_WRITER_RETENTION);
         self.prune("waypost_click_writers", "writer", "saved_at", before).await

@@ -101,6 +101,18 @@ CREATE TABLE waypost_keys (
     last_used_at BIGINT NOT NULL
 );
 
+-- Browsers that are signed in to the dashboard, by the hash of their cookie.
+CREATE TABLE waypost_sign_ins (
+    hash BYTEA PRIMARY KEY,
+    name TEXT NOT NULL,
+    -- What they signed in with, in JSON.
+    credential TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    -- Moved on with use.
+    lapses_at BIGINT NOT NULL
+);
+CREATE INDEX waypost_sign_ins_by_name ON waypost_sign_ins (name, created_at);
+
 -- Named texts that nodes share: certificates and their keys, pending challenges, and webhooks' progress.
 CREATE TABLE waypost_secrets (
     name TEXT COLLATE "C" PRIMARY KEY,

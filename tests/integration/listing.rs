@@ -3,6 +3,7 @@
 use crate::harness::*;
 
 on_every_store![
+    a_link_is_scheduled_until_it_starts,
     each_sort_has_its_order_and_its_cursor,
     a_cursor_holds_its_place_while_links_come_and_go,
     search_finds_text_in_code_title_tags_and_target,
@@ -100,4 +101,15 @@ fn a_faulty_parameter_is_named() {
     for (name, value) in [("limit", "0"), ("limit", "1001"), ("limit", "many"), ("sort", "size"), ("cursor", "junk")] {
         node.api.get(&format!("/api/urls?{name}={value}")).faults(name);
     }
+}
+
+fn a_link_is_scheduled_until_it_starts(store: &Store) {
+    let node = Node::on(store);
+    node.api.link("plain", TARGET);
+    node.api.link_with("begun", TARGET, json!({"starts_at": from_now(-60)}));
+    node.api.link_with("soon", TARGET, json!({"starts_at": from_now(3600), "aliases": ["shortly"], "tags": ["a"]}));
+    for query in ["state=scheduled", "state=scheduled&tag=a", "state=scheduled&q=soon&sort=clicks"] {
+        assert_eq!(node.api.list(query), ["soon"], "{query}");
+    }
+    assert_eq!(node.api.list("state=active"), ["begun", "plain"]);
 }

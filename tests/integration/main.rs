@@ -14,6 +14,7 @@ mod codes;
 mod configuration;
 mod copying;
 mod corpus;
+mod dashboard;
 mod differential;
 mod edge;
 mod failover;

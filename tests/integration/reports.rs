@@ -1,6 +1,6 @@
 //! Reports on clicks, the events that leave a node, and monitoring.
 
-mod clock;
+pub mod clock;
 mod corpus;
 mod counting;
 mod floods;

@@ -7,7 +7,7 @@ use super::{Request, Response, Server, Value, encoded, json};
 #[derive(Clone)]
 pub struct Api {
     pub(super) address: SocketAddr,
-    pub(super) key: String,
+    pub key: String,
 }
 
 impl Server for Api {

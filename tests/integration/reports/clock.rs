@@ -16,18 +16,23 @@ impl Clock {
         clock
     }
 
+    /// Holds the seconds by which it is ahead, with their sign.
+    pub fn file(&self) -> String {
+        self.0.path().join("offset").display().to_string()
+    }
+
     /// It runs on from there.
     pub fn set(&self, time: Timestamp) {
         // A node must never read half a file.
-        let (draft, file) = (self.0.path().join("draft"), self.0.path().join("offset"));
+        let draft = self.0.path().join("draft");
         fs::write(&draft, format!("{:+}\n", time.as_second() - Timestamp::now().as_second())).unwrap();
-        fs::rename(draft, file).unwrap();
+        fs::rename(draft, self.file()).unwrap();
     }
 
     /// Timeouts stay real, since the monotonic clock is left alone.
     pub fn rules(&self, setup: Setup) -> Setup {
         (setup.env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1"))
-            .env("FAKETIME_TIMESTAMP_FILE", self.0.path().join("offset").to_str().unwrap())
+            .env("FAKETIME_TIMESTAMP_FILE", &self.file())
             .env("FAKETIME_NO_CACHE", "1")
             .env("FAKETIME_DONT_FAKE_MONOTONIC", "1")
             .env("FAKETIME_DISABLE_SHM", "1")

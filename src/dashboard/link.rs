@@ -1,0 +1,135 @@
+//! One link: its badges, its clicks and its QR code.
+
+use askama::Template;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use jiff::Timestamp;
+
+use super::report::{Range, Summary, percent};
+use super::{Form, SignedIn, User, download, filters, go_to, page, refused};
+use crate::api::extract::Segment;
+use crate::manage::{HistoryQuery, Kind, LinkView, QrFormat, QrQuery, Result, Share};
+
+const QR_OPTIONS: [&str; 4] = ["color", "background", "size", "correction"];
+
+/// What sets a link apart from a plain live one, each with the tone of its badge.
+pub fn badges(link: &LinkView) -> Vec<(&'static str, &'static str)> {
+    let now = Timestamp::now();
+    let all = [
+        (link.deleted, "Deleted", "bad"),
+        (link.disabled, "Off", "warn"),
+        (link.expires_at.is_some_and(|end| end <= now), "Expired", "warn"),
+        (link.starts_at.is_some_and(|start| now < start), "Scheduled", "info"),
+        (link.preview.as_ref().is_some_and(|preview| preview.dead), "Dead target", "bad"),
+        (link.has_password, "Password", "plain"),
+        (link.max_clicks.is_some(), "Click limit", "plain"),
+        (!link.rules.is_empty(), "Rules", "plain"),
+        (!link.variants.is_empty(), "A/B", "plain"),
+        (link.prefix, "Prefix", "plain"),
+    ];
+    all.into_iter().filter(|(holds, ..)| *holds).map(|(_, label, tone)| (label, tone)).collect()
+}
+
+/// Its own title, or else the one fetched from its target.
+pub fn title(link: &LinkView) -> Option<&str> {
+    link.title.as_deref().or(link.preview.as_ref().and_then(|preview| preview.title.as_deref()))
+}
+
+#[derive(Template)]
+#[template(path = "dashboard/link.html", config = "admin/askama.toml")]
+struct ClicksPage<'a> {
+    user: &'a User,
+    link: LinkView,
+    summary: Summary,
+    variants: Vec<VariantResult>,
+}
+
+struct VariantResult {
+    target: String,
+    /// Its share of the weights, unless it is no variant any more.
+    planned: Option<String>,
+    clicks: u64,
+    share: String,
+}
+
+fn variant_results(link: &LinkView, counted: &[Share]) -> Vec<VariantResult> {
+    let counted: Vec<_> = counted.iter().filter(|share| share.name != "other").collect();
+    let weight_of = |target: Option<&str>| {
+        let variants = link.variants.iter().filter(|it| target.is_none_or(|target| it.long_url.as_str() == target));
+        variants.map(|variant| u64::from(variant.weight)).reduce(|sum, weight| sum + weight)
+    };
+    let mut results: Vec<VariantResult> = Vec::new();
+    for target in link.variants.iter().map(|it| it.long_url.as_str()).chain(counted.iter().map(|it| it.name.as_str())) {
+        if results.iter().all(|result| result.target != target) {
+            let clicks = counted.iter().find(|share| share.name == target).map_or(0, |share| share.clicks);
+            let planned = weight_of(Some(target)).zip(weight_of(None)).map(|(weight, all)| percent(weight, all));
+            let share = percent(clicks, counted.iter().map(|share| share.clicks).sum());
+            results.push(VariantResult { target: target.to_owned(), planned, clicks, share });
+        }
+    }
+    results
+}
+
+pub async fn clicks(user: SignedIn, Segment(code): Segment) -> Result<Response> {
+    let link = match user.link(&code).await {
+        Err(refusal) if refusal.kind == Kind::NotFound => {
+            // All that is left of a deleted link is its history.
+            user.manager
+                .history(&user.actor, &code, &HistoryQuery { site: Some(user.site.clone()), cursor: None })
+                .await?;
+            return go_to(&user.link_url(&code, "/history"));
+        }
+        link => link?,
+    };
+    let summary = Range::of(&user).summary(&user, Some(&code)).await?;
+    summary.respond(&user, |summary| {
+        let variants = variant_results(&link, &summary.report.variants);
+        ClicksPage { user: &user, link, summary, variants }
+    })
+}
+
+#[derive(Template)]
+#[template(path = "dashboard/qr.html", config = "admin/askama.toml")]
+struct QrPage<'a> {
+    user: &'a User,
+    link: LinkView,
+    form: Form,
+    warning: Option<&'static str>,
+}
+
+impl QrPage<'_> {
+    fn image_url(&self, download_as: &str) -> String {
+        self.form.clone().with("format", download_as).url(&format!("{}/image", self.user.path))
+    }
+}
+
+fn qr_query(user: &User, form: &Form) -> Result<QrQuery> {
+    Ok(QrQuery { site: Some(user.site.clone()), ..form.read_as(&[&QR_OPTIONS[..], &["format"]].concat())? })
+}
+
+pub async fn qr(user: SignedIn, Segment(code): Segment) -> Result<Response> {
+    let mut form = user.view();
+    for (name, usual) in QR_OPTIONS.into_iter().zip(["#000000", "#ffffff", "1024", "m"]) {
+        form = if form.has(name) { form } else { form.with(name, usual) };
+    }
+    let link = user.link(&code).await?;
+    match async { user.manager.qr(&user.actor, &code, &qr_query(&user, &form)?).await }.await {
+        Ok(image) => page(QrPage { user: &user, link, form, warning: image.warning }),
+        Err(refusal) => {
+            let form = form.refusing(&refusal, &QR_OPTIONS);
+            Ok(refused(refusal, QrPage { user: &user, link, form, warning: None }))
+        }
+    }
+}
+
+/// With a format it is a download.
+pub async fn qr_image(user: SignedIn, Segment(code): Segment) -> Result<Response> {
+    let query = qr_query(&user, &user.query)?;
+    let image = user.manager.qr(&user.actor, &code, &query).await?;
+    let name = code.replace(|it: char| !it.is_ascii_alphanumeric(), "-");
+    Ok(match query.format {
+        Some(QrFormat::Svg) => download(image.media_type, &format!("qr-{name}.svg"), image.bytes),
+        Some(QrFormat::Png) => download(image.media_type, &format!("qr-{name}.png"), image.bytes),
+        None => ([(header::CONTENT_TYPE, image.media_type)], image.bytes).into_response(),
+    })
+}

@@ -1,0 +1,165 @@
+//! Speaking to an OpenID provider: discovery, redeeming a code, and checking the ID token.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail, ensure};
+use jsonwebtoken::jwk::JwkSet;
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation};
+use parking_lot::Mutex;
+use reqwest::{Client, RequestBuilder, header};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::{Url, form_urlencoded};
+
+use crate::config::{OidcSettings, is_private_channel};
+use crate::manage::{Kind, Refusal, Result, Token};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_ANSWER_BYTES: usize = 1 << 20;
+/// Anyone can begin a sign-on, and must not have the provider asked each time.
+const DISCOVER_EVERY: Duration = Duration::from_mins(10);
+
+#[derive(Default)]
+pub struct Providers(Mutex<Option<(Instant, Arc<Provider>)>>);
+
+pub struct Provider {
+    pub authorization_endpoint: Url,
+    token_endpoint: Url,
+    jwks_uri: Url,
+    userinfo_endpoint: Option<Url>,
+    takes_basic: bool,
+    client: Client,
+}
+
+#[derive(Deserialize)]
+struct Tokens {
+    id_token: String,
+    access_token: String,
+}
+
+/// The cause can name inner hosts, so it is for the log.
+fn failure(cause: anyhow::Error) -> Refusal {
+    tracing::warn!(cause = format!("{cause:#}"), "a sign-on failed");
+    Refusal::new(
+        Kind::Unauthorized,
+        "the provider did not confirm the sign-on; try again, or see the server's log for why",
+    )
+}
+
+impl Providers {
+    pub async fn get(&self, oidc: &OidcSettings) -> Result<Arc<Provider>> {
+        if let Some((_, provider)) = self.0.lock().clone().filter(|(at, _)| at.elapsed() < DISCOVER_EVERY) {
+            return Ok(provider);
+        }
+        let provider = Arc::new(Provider::discover(&oidc.issuer).await.context("discovery").map_err(failure)?);
+        *self.0.lock() = Some((Instant::now(), provider.clone()));
+        Ok(provider)
+    }
+}
+
+impl Provider {
+    async fn discover(issuer: &str) -> anyhow::Result<Self> {
+        let client = Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none()).build()?;
+        let about: Value =
+            ask(client.get(format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/')))).await?;
+        ensure!(
+            about["issuer"] == issuer,
+            "the provider calls itself {}, and not `admin.oidc.issuer`",
+            about["issuer"]
+        );
+        let endpoint = |name: &str| {
+            let url = about[name].as_str().and_then(|url| Url::parse(url).ok());
+            url.filter(is_private_channel).with_context(|| format!("`{name}` is missing, or not https"))
+        };
+        let methods = about["token_endpoint_auth_methods_supported"].as_array();
+        Ok(Self {
+            authorization_endpoint: endpoint("authorization_endpoint")?,
+            token_endpoint: endpoint("token_endpoint")?,
+            jwks_uri: endpoint("jwks_uri")?,
+            userinfo_endpoint: endpoint("userinfo_endpoint").ok(),
+            takes_basic: methods.is_none_or(|methods| methods.iter().any(|method| method == "client_secret_basic")),
+            client,
+        })
+    }
+
+    /// Those of the ID token, and where that lacks the address or groups, those of the UserInfo endpoint too.
+    pub async fn claims(&self, oidc: &OidcSettings, callback: &str, attempt: &Token, code: &str) -> Result<Value> {
+        let claims = async {
+            let tokens = self.redeem(oidc, callback, attempt, code).await.context("redeeming the code")?;
+            // Read for each sign-on, so that a rotated key is never missed.
+            let keys = ask(self.client.get(self.jwks_uri.clone())).await.context("reading the provider's keys")?;
+            let mut claims = verify(&tokens.id_token, &keys, oidc, attempt).context("the ID token")?;
+            let is_complete = ["email", &oidc.groups_claim].iter().all(|name| claims.get(name).is_some());
+            if let Some(url) = self.userinfo_endpoint.clone().filter(|_| !is_complete) {
+                let more = ask(self.client.get(url).bearer_auth(tokens.access_token)).await.context("UserInfo")?;
+                claims = merge(claims, more)?;
+            }
+            Ok(claims)
+        };
+        claims.await.map_err(failure)
+    }
+
+    async fn redeem(&self, oidc: &OidcSettings, callback: &str, attempt: &Token, code: &str) -> anyhow::Result<Tokens> {
+        let (verifier, mut request) = (attempt.proof("verifier"), self.client.post(self.token_endpoint.clone()));
+        let mut form = vec![
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("redirect_uri", callback),
+            ("code_verifier", &verifier),
+        ];
+        let encoded = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+        match &oidc.client_secret {
+            Some(secret) if self.takes_basic => {
+                request = request.basic_auth(encoded(&oidc.client_id), Some(encoded(secret)))
+            }
+            Some(secret) => form.extend([("client_id", &*oidc.client_id), ("client_secret", secret)]),
+            None => form.push(("client_id", &oidc.client_id)),
+        }
+        let request = request.header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
+        ask(request.body(serde_urlencoded::to_string(form)?)).await
+    }
+}
+
+async fn ask<T: DeserializeOwned>(request: RequestBuilder) -> anyhow::Result<T> {
+    let (mut response, mut body) = (request.header(header::ACCEPT, "application/json").send().await?, Vec::new());
+    while let Some(chunk) = response.chunk().await? {
+        body.extend(chunk);
+        ensure!(body.len() <= MAX_ANSWER_BYTES, "the answer is longer than {MAX_ANSWER_BYTES} bytes");
+    }
+    ensure!(response.status().is_success(), "{}: {:.300}", response.status(), body.escape_ascii().to_string());
+    Ok(serde_json::from_slice(&body)?)
+}
+
+/// OpenID Connect Core, section 3.1.3.7.
+fn verify(id_token: &str, keys: &JwkSet, oidc: &OidcSettings, attempt: &Token) -> anyhow::Result<Value> {
+    let head = jsonwebtoken::decode_header(id_token)?;
+    ensure!(head.alg.family() != AlgorithmFamily::Hmac, "it is not signed with a public key");
+    let key = match (&head.kid, &keys.keys[..]) {
+        (Some(id), _) => keys.find(id).context("the provider does not list its key")?,
+        (None, [only]) => only,
+        _ => bail!("it does not name its key"),
+    };
+    let mut validation = Validation::new(head.alg);
+    validation.set_issuer(&[&oidc.issuer]);
+    validation.set_audience(&[&oidc.client_id]);
+    validation.set_required_spec_claims(&["iss", "aud", "sub", "exp"]);
+    let claims: Value = jsonwebtoken::decode(id_token, &DecodingKey::from_jwk(key)?, &validation)?.claims;
+    let is_shared = claims["aud"].as_array().is_some_and(|audiences| audiences.len() > 1);
+    let party = claims.get("azp");
+    ensure!(party.map_or(!is_shared, |party| *party == oidc.client_id), "it was issued to another client");
+    ensure!(attempt.is_proven("nonce", claims["nonce"].as_str().unwrap_or_default()), "it has another nonce");
+    Ok(claims)
+}
+
+fn merge(claims: Value, more: Value) -> anyhow::Result<Value> {
+    ensure!(more["sub"] == claims["sub"], "UserInfo is about someone else");
+    let (Value::Object(claims), Value::Object(mut merged)) = (claims, more) else { bail!("claims are not an object") };
+    // One source's word that an address is verified must not hold for the other's address.
+    if claims.get("email").is_some_and(|address| merged.get("email") != Some(address)) {
+        merged.remove("email_verified");
+    }
+    merged.extend(claims);
+    Ok(merged.into())
+}
