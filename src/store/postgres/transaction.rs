@@ -36,9 +36,12 @@ impl Openings {
         let tenths = |tenths: u128| (timeout.as_millis() * tenths / 10).clamp(1, i32::MAX as u128);
         let bounded = limits(tenths(9), tenths(8), tenths(10));
         let unbounded = limits(0, 0, 0);
+        // Until a table is first analysed, the planner would read all of it for a long list of keys. The scans
+        // that remain are of tiny tables, and their penalty must not get them compiled.
+        let by_index = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off";
         Self {
             read: format!("{reading}; {bounded}"),
-            write: format!("{writing}; {bounded}"),
+            write: format!("{writing}; {bounded}; {by_index}"),
             exclusive: format!("{writing}; {unbounded}"),
             snapshot: format!("{reading}; {unbounded}"),
         }
