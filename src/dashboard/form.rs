@@ -47,6 +47,10 @@ impl Form {
         self.all(name).first().copied().unwrap_or_default()
     }
 
+    pub fn is(&self, name: &str, value: &str) -> bool {
+        self.get(name) == value
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.text(name).is_some()
     }

@@ -163,3 +163,54 @@ fn merge(claims: Value, more: Value) -> anyhow::Result<Value> {
     merged.extend(claims);
     Ok(merged.into())
 }
+
+#[cfg(test)]
+mod tests {
+    use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
+    use jsonwebtoken::jwk::Jwk;
+    use jsonwebtoken::{Algorithm, EncodingKey, Header};
+    use serde_json::json;
+
+    use super::*;
+
+    fn new_key() -> EncodingKey {
+        let pair = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).unwrap();
+        EncodingKey::from_ec_der(pair.to_pkcs8v1().unwrap().as_ref())
+    }
+
+    #[test]
+    fn an_id_token_must_be_the_providers_and_for_this_client_and_attempt() {
+        let oidc = OidcSettings { issuer: "https://id.test".into(), client_id: "ours".into(), ..Default::default() };
+        let (key, attempt, now) = (new_key(), Token::random(), jiff::Timestamp::now().as_second());
+        let keys = JwkSet { keys: vec![Jwk::from_encoding_key(&key, Algorithm::ES256).unwrap()] };
+        let sound =
+            json!({"iss": oidc.issuer, "aud": "ours", "sub": "1", "exp": now + 600, "nonce": attempt.proof("nonce")});
+        let passes = |claims: &Value, key: &EncodingKey| {
+            let token = jsonwebtoken::encode(&Header::new(Algorithm::ES256), claims, key).unwrap();
+            verify(&token, &keys, &oidc, &attempt).is_ok()
+        };
+        assert!(passes(&sound, &key) && !passes(&sound, &new_key()));
+        for (claim, value) in [
+            ("iss", json!("https://other.test")),
+            ("aud", json!("theirs")),
+            ("aud", json!(["ours", "theirs"])),
+            ("azp", json!("theirs")),
+            ("exp", json!(now - 600)),
+            ("nonce", json!(Token::random().proof("nonce"))),
+            ("nonce", Value::Null),
+            ("sub", Value::Null),
+        ] {
+            let mut claims = sound.clone();
+            claims[claim] = value;
+            assert!(!passes(&claims, &key), "{claims}");
+        }
+    }
+
+    #[test]
+    fn user_info_vouches_only_for_its_own_subject_and_address() {
+        let token = json!({"sub": "1", "email": "claimed@example.com"});
+        assert!(merge(token.clone(), json!({"sub": "2"})).is_err());
+        let more = json!({"sub": "1", "email": "real@example.org", "email_verified": true});
+        assert_eq!(merge(token.clone(), more).unwrap(), token);
+    }
+}
