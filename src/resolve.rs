@@ -83,6 +83,20 @@ impl Resolver {
         Ok(resolver)
     }
 
+    /// Says that this thread will soon [`Self::find`] a path. It is only a hint, which [`Self::get_ready`] takes up.
+    #[inline]
+    pub fn expect(&self, site: &Site, link_path: &[u8], key: &mut Key) {
+        if let Some(likeliest) = candidates(link_path, false).next() {
+            key.set(&site.name, &likeliest.spelling);
+            self.memory.expect(key);
+        }
+    }
+
+    #[inline]
+    pub fn get_ready(&self) {
+        self.memory.fetch_expected();
+    }
+
     /// Finds what a [`Site::link_path`] matches, and hands it to `answer`, which must be quick.
     /// Where memory knows, this neither waits nor allocates: `key` is the caller's scratch space.
     #[inline]

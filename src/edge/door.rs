@@ -141,6 +141,9 @@ impl FrontDoor {
                     return Pause::ForPingora(Framing::sized(length, 0), None);
                 }
                 Head::Plain { request, length, closes } => {
+                    links.expect(&request, &mut connection.scratch);
+                    let_others_catch_up().await;
+                    links.resolver.get_ready();
                     let arrived = Moment::now();
                     let verdict = links.answer(&request, arrived, &mut connection.scratch).await;
                     let Verdict::Reply(reply) = verdict else {
@@ -173,7 +176,7 @@ impl FrontDoor {
                         return Pause::Close;
                     }
                     match connection.receive(patience, *deadline).await {
-                        Some(Ok(1..)) => let_others_catch_up().await,
+                        Some(Ok(1..)) => {}
                         None if examined > 0 => return Pause::Refuse(Page::RequestTimeout),
                         _ => return Pause::Close,
                     }

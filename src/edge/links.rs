@@ -122,6 +122,13 @@ impl Links {
     }
 
     #[inline]
+    pub(super) fn expect(&self, request: &Request<'_>, scratch: &mut Scratch) {
+        let scope = self.scope();
+        let site = scope.sites.for_host(request.host);
+        site.link_path(request.path()).inspect(|path| self.resolver.expect(site, path, &mut scratch.key));
+    }
+
+    #[inline]
     pub(super) async fn answer(&self, request: &Request<'_>, arrived: Moment, scratch: &mut Scratch) -> Verdict {
         let scope = self.scope();
         let (site, guest, visit) =

@@ -51,7 +51,7 @@ impl<'a> Request<'a> {
     }
 
     /// Gives the field back, for a caller who reads further ones.
-    #[inline]
+    #[inline(always)]
     pub fn note_header(&mut self, name: &str, value: &'a [u8], country_header: &str) -> Field {
         let field = Field::named(name);
         match field {
@@ -89,7 +89,7 @@ pub enum Field {
 }
 
 impl Field {
-    #[inline]
+    #[inline(always)]
     fn named(name: &str) -> Self {
         // A browser sends a dozen others, which their length and first letter rule out in one jump.
         let (known, field) = match (name.len(), name.bytes().next().map(|letter| letter.to_ascii_lowercase())) {

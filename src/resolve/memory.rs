@@ -3,7 +3,13 @@
 
 mod table;
 
+use std::cell::RefCell;
+use std::hash::BuildHasher;
+use std::hint::black_box;
+
+use foldhash::fast::RandomState;
 use parking_lot::RwLock;
+use smallvec::SmallVec;
 
 use crate::link::{Key, Routes};
 use table::Table;
@@ -14,9 +20,19 @@ const SHARDS: usize = 64;
 /// About 60,000 paths.
 const MISS_BUDGET_BYTES: u64 = 2 << 20;
 
+/// About as many waits for memory as a processor can overlap.
+const FETCHED_TOGETHER: usize = 32;
+
+thread_local! {
+    /// The two hashes of each key that this thread is about to read.
+    static EXPECTED: RefCell<Vec<[u64; 2]>> = const { RefCell::new(Vec::new()) };
+}
+
 pub struct Memory {
     shards: Box<[Shard]>,
     budget: u64,
+    /// Seeded, because visitors choose the keys of misses.
+    hasher: RandomState,
 }
 
 #[repr(align(128))]
@@ -28,15 +44,42 @@ struct Tables {
 }
 
 impl Tables {
-    fn new(budget: u64) -> Self {
-        let [links, misses] = [budget, MISS_BUDGET_BYTES].map(|bytes| Table::new(bytes / SHARDS as u64));
+    fn new(budget: u64, hasher: &RandomState) -> Self {
+        let [links, misses] =
+            [budget, MISS_BUDGET_BYTES].map(|bytes| Table::new(bytes / SHARDS as u64, hasher.clone()));
         Self { links, misses }
     }
 }
 
 impl Memory {
     pub fn new(budget: u64) -> Self {
-        Self { shards: (0..SHARDS).map(|_| Shard(RwLock::new(Tables::new(budget)))).collect(), budget }
+        let hasher = RandomState::default();
+        Self { shards: (0..SHARDS).map(|_| Shard(RwLock::new(Tables::new(budget, &hasher)))).collect(), budget, hasher }
+    }
+
+    /// Notes a key for [`Self::fetch_expected`], which must follow on the same thread.
+    #[inline]
+    pub fn expect(&self, key: &Key) {
+        EXPECTED
+            .with_borrow_mut(|expected| expected.push([key.fixed_hash(), self.hasher.hash_one(table::name_of(key))]));
+    }
+
+    /// Brings the expected keys' entries into the processor's cache. One at a time, each of the less visited
+    /// links would wait for memory three times over; side by side, the waits overlap.
+    #[inline]
+    pub fn fetch_expected(&self) {
+        EXPECTED.with_borrow_mut(|expected| {
+            for some in expected.chunks(FETCHED_TOGETHER).filter(|some| some.len() > 1) {
+                // Taking a lock waits for every read before it, so all are taken first.
+                let locked: SmallVec<[_; FETCHED_TOGETHER]> =
+                    some.iter().filter_map(|&[shard, hash]| Some((self.shard(shard).try_read()?, hash))).collect();
+                let entries: SmallVec<[_; FETCHED_TOGETHER]> =
+                    locked.iter().map(|(tables, hash)| tables.links.likely(*hash)).collect();
+                let lines = |entry: &&[u8]| [0, 64, 128, 150].map(|at| entry.get(at).copied().unwrap_or_default());
+                entries.iter().map(lines).for_each(|bytes| _ = black_box(bytes));
+            }
+            expected.clear();
+        });
     }
 
     /// `None` if the key is unknown. A remembered miss has no routes.
@@ -64,7 +107,7 @@ impl Memory {
     }
 
     pub fn clear(&self) {
-        self.shards.iter().for_each(|shard| *shard.0.write() = Tables::new(self.budget));
+        self.shards.iter().for_each(|shard| *shard.0.write() = Tables::new(self.budget, &self.hasher));
     }
 
     pub fn bytes(&self) -> u64 {

@@ -91,10 +91,10 @@ impl Tally {
         slot: Slot,
         counts: Counts,
         visitors: Visitors,
-        shares: impl Iterator<Item = (Dimension, CompactString, u64)>,
+        names: impl Iterator<Item = (Dimension, CompactString, u64)>,
     ) -> Self {
-        let mut shares: Vec<Share> =
-            shares.map(|(dimension, name, clicks)| Share { dimension, name, clicks, doubt: 0 }).collect();
+        let mut shares = Vec::with_capacity(names.size_hint().1.unwrap_or_default());
+        shares.extend(names.map(|(dimension, name, clicks)| Share { dimension, name, clicks, doubt: 0 }));
         shares.sort_unstable_by(|a, b| a.place().cmp(&b.place()));
         let mut tally = Self { series: vec![(slot, counts)], visitors, shares, floors: Vec::new() };
         tally.trim();
@@ -189,7 +189,8 @@ impl Tally {
     }
 
     pub(super) fn pack(&self) -> Vec<u8> {
-        postcard::to_extend(self, Vec::with_capacity(128)).expect("a tally always serialises")
+        postcard::to_extend(self, Vec::with_capacity(self.visitors.bytes() + 32 + 20 * self.shares.len()))
+            .expect("a tally always serialises")
     }
 
     pub(super) fn unpack(packed: &[u8]) -> Result<Self> {

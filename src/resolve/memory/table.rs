@@ -27,7 +27,6 @@ pub struct Table {
     /// Of the entries that have a place.
     live_bytes: usize,
     budget: usize,
-    /// Seeded, because visitors choose the keys of misses.
     hasher: RandomState,
 }
 
@@ -42,8 +41,13 @@ struct Chunks {
 impl Chunks {
     #[inline]
     fn entry(&self, place: Place) -> &[u8] {
+        first_entry(self.bytes_from(place))
+    }
+
+    #[inline]
+    fn bytes_from(&self, place: Place) -> &[u8] {
         let chunk = &self.queue[usize::from(((place >> 16) as u16).wrapping_sub(self.first_number))];
-        first_entry(&chunk[(place % WAS_READ) as usize..])
+        &chunk[(place % WAS_READ) as usize..]
     }
 
     fn append(&mut self, parts: &[&[u8]]) -> Place {
@@ -76,7 +80,7 @@ fn first_entry(bytes: &[u8]) -> &[u8] {
 
 /// Most keys are the default site's, and begin with their slash alone.
 #[inline]
-fn name_of(key: &Key) -> &[u8] {
+pub fn name_of(key: &Key) -> &[u8] {
     let key = key.as_str().as_bytes();
     key.strip_prefix(DEFAULT_SITE.as_bytes()).filter(|rest| rest.starts_with(b"/")).unwrap_or(key)
 }
@@ -91,12 +95,12 @@ fn value_of<'a>(entry: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
 }
 
 impl Table {
-    pub fn new(budget: u64) -> Self {
+    pub fn new(budget: u64, hasher: RandomState) -> Self {
         // Chunks are half full at worst, and their numbers must not wrap onto each other.
         let budget = budget.min((MAX_CHUNK_BYTES << 15) as u64) as usize;
         let usual_bytes = (budget / 16).min(MAX_CHUNK_BYTES);
         let chunks = Chunks { queue: VecDeque::new(), first_number: 0, usual_bytes, bytes: 0 };
-        Self { places: HashTable::new(), chunks, live_bytes: 0, budget, hasher: RandomState::default() }
+        Self { places: HashTable::new(), chunks, live_bytes: 0, budget, hasher }
     }
 
     pub fn len(&self) -> usize {
@@ -110,11 +114,7 @@ impl Table {
     #[inline]
     pub fn get(&self, key: &Key) -> Option<&[u8]> {
         let name = name_of(key);
-        let hash = self.hasher.hash_one(name);
-        // The likeliest slot is fetched from memory beside its tag, not after it.
-        let likeliest = self.places.get_bucket(hash as usize & (self.places.num_buckets() - 1));
-        std::hint::black_box(likeliest.map(|slot| slot.load(Relaxed)));
-        self.places.iter_hash(hash).find_map(|slot| {
+        self.places.iter_hash(self.hasher.hash_one(name)).find_map(|slot| {
             let place = slot.load(Relaxed);
             let value = value_of(self.chunks.entry(place), name)?;
             // Only a load for a hot link, so that threads do not take its cache line from each other.
@@ -123,6 +123,12 @@ impl Table {
             }
             Some(value)
         })
+    }
+
+    /// The bytes from where the entry of a name's hash most likely begins. None of them is read.
+    #[inline]
+    pub fn likely(&self, hash: u64) -> &[u8] {
+        self.places.iter_hash(hash).next().map_or(&[], |slot| self.chunks.bytes_from(slot.load(Relaxed)))
     }
 
     pub fn remove(&mut self, key: &Key) -> bool {
@@ -183,7 +189,7 @@ mod tests {
     #[test]
     fn it_gives_the_last_value_or_none_and_evicts_only_when_it_must() {
         for (budget, evicts) in [(20_000, true), (10 << 20, false)] {
-            let (mut rng, mut table) = (SmallRng::seed_from_u64(1), Table::new(budget));
+            let (mut rng, mut table) = (SmallRng::seed_from_u64(1), Table::new(budget, RandomState::default()));
             let mut truth = std::collections::HashMap::new();
             for step in 0..100_000_u32 {
                 let code = rng.random_range(0..300).to_string();

@@ -7,6 +7,7 @@ use compact_str::CompactString;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
+use smallvec::SmallVec;
 
 use super::rows::PARTS;
 use crate::link::LinkId;
@@ -67,7 +68,7 @@ impl Labels {
     /// Sums clicks of one slot. `seen` is scratch space, which is left as it was found.
     pub(super) fn tally(&self, slot: Slot, clicks: &[Click], seen: &mut Vec<u64>) -> Tally {
         seen.resize(self.names.len() + 1, 0);
-        let (mut marks, mut used) = (Vec::with_capacity(clicks.len()), Vec::with_capacity(8));
+        let (mut marks, mut used) = (Vec::with_capacity(clicks.len()), SmallVec::<[Label; 64]>::new());
         for click in clicks.iter().filter(|click| click.visitor != 0) {
             marks.push(click.visitor);
             for label in click.labels {
@@ -98,6 +99,7 @@ pub struct LogRow {
 type Entry = (u64, u32, u32);
 type Names<'a> = Vec<(Dimension, &'a str)>;
 
+#[inline]
 fn append(bytes: &mut Vec<u8>, value: &impl Serialize) {
     *bytes = postcard::to_extend(value, std::mem::take(bytes)).expect("clicks always serialise");
 }
@@ -135,7 +137,9 @@ impl LogRow {
                 let mut entry: Entry = (step.cast_unsigned(), 0, of_link.len() as u32);
                 for click in of_link.iter().filter(|click| click.visitor != 0) {
                     (entry.1, entry.2) = (entry.1 + 1, entry.2 - 1);
-                    append(&mut people, &(click.visitor, click.labels.map(&mut own_label)));
+                    let mut labels = click.labels;
+                    labels.iter_mut().for_each(|label| *label = own_label(*label));
+                    append(&mut people, &(click.visitor, labels));
                 }
                 append(&mut entries, &entry);
             }
@@ -208,7 +212,10 @@ pub fn sum(
                     names.iter().map(|&(dimension, name)| labels.label_within(Label::MAX.into(), dimension, name));
                 let shared: Vec<Label> = std::iter::once(0).chain(shared).collect();
                 let translate = |own: Label| shared.get(usize::from(own)).copied().unwrap_or(0);
-                held[first..].iter_mut().for_each(|click| click.labels = click.labels.map(translate));
+                held[first..]
+                    .iter_mut()
+                    .flat_map(|click| &mut click.labels)
+                    .for_each(|label| *label = translate(*label));
             }
             if held.len() >= CLICKS_SUMMED_AT_A_TIME || labels.len() >= Labels::ROOM {
                 hand_over(&mut labels, &mut held);
