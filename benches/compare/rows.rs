@@ -51,7 +51,7 @@ pub enum Row {
     Import,
     /// The time until an edit shows on another node
     Edit,
-    /// Lists, searches and reports, against a tenth of the data
+    /// Lists, searches, reports and the dashboard's pages, against a tenth of the data
     List,
     /// Saving and folding clicks for a simulated hour, against its first minutes
     Hour,

@@ -1,4 +1,4 @@
-//! How the admin API's reads grow with the data: all links and clicks against a tenth of them.
+//! How the admin API's reads and the dashboard's pages grow with the data: all links and clicks against a tenth of them.
 
 use std::time::Instant;
 
@@ -83,6 +83,26 @@ const CALLS: [Call; 11] = [
     },
 ];
 
+/// Of the dashboard. `{}` is the busiest link's code.
+const PAGES: [&str; 16] = [
+    "/",
+    "/new",
+    "/links",
+    "/links?sort=clicks",
+    "/links?q=garden",
+    "/links?q=www123.example",
+    "/links/{}",
+    "/links/{}/edit",
+    "/links/{}/history",
+    "/links/{}/test",
+    "/links/{}/qr",
+    "/import",
+    "/export",
+    "/keys",
+    "/abuse",
+    "/status",
+];
+
 pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
     let (all, tenth) = (&lab.links[..], &lab.links[..lab.links.len() / 10]);
     for engine in lab.options.engines() {
@@ -95,6 +115,15 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
                 let work = format!("{}, {engine}, {clicks}", call.name);
                 eprintln!("{work}");
                 let [ours, theirs] = lab.rounds(|| Ok([call.time(&large, all)?, call.time(&small, tenth)?]))?;
+                report.add(&work, "A tenth of the data", Measure::Elapsed, [&ours, &theirs]);
+            }
+            let sides = [(&large, all, large.admin.sign_in()?), (&small, tenth, small.admin.sign_in()?)];
+            for page in PAGES {
+                let open = |(node, links, cookie): &(&Node<'_>, &[Link], String)| {
+                    time(|| node.admin.page(&page.replace("{}", ranked(links, 1).code()), cookie).map(drop))
+                };
+                let [ours, theirs] = lab.rounds(|| Ok([open(&sides[0])?, open(&sides[1])?]))?;
+                let work = format!("The page `{page}`, {engine}, {clicks}");
                 report.add(&work, "A tenth of the data", Measure::Elapsed, [&ours, &theirs]);
             }
             Ok(())
@@ -125,13 +154,19 @@ fn clicked<'a>(lab: &'a Lab, store: &Store, links: &[Link]) -> Result<Pipeline<'
 impl Call {
     fn time(&self, node: &Node<'_>, links: &[Link]) -> Result<Sample> {
         let path = (self.path)(links);
-        let mut times = Vec::new();
-        for _ in 0..CALLS_A_TURN {
-            let start = Instant::now();
+        time(|| {
             let answer = node.admin.get(&path)?;
-            times.push(start.elapsed().as_secs_f64());
             ensure!((self.is_right)(&answer, links), "a wrong answer to {path}: {:.500}", answer.to_string());
-        }
-        Ok(Sample { elapsed: quantile(0.5, times), ..Sample::default() })
+            Ok(())
+        })
     }
+}
+
+fn time(call: impl Fn() -> Result<()>) -> Result<Sample> {
+    let once = |_| {
+        let start = Instant::now();
+        call().map(|()| start.elapsed().as_secs_f64())
+    };
+    let times = (0..CALLS_A_TURN).map(once).collect::<Result<Vec<_>>>()?;
+    Ok(Sample { elapsed: quantile(0.5, times), ..Sample::default() })
 }

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rand::distr::{Alphanumeric, SampleString};
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::Value;
@@ -31,6 +31,17 @@ impl Admin {
 
     pub fn get(&self, path: &str) -> Result<Value> {
         Ok(serde_json::from_str(&self.send(self.client.get(self.url(path)))?)?)
+    }
+
+    /// Gives the cookie with which [`Self::page`] is let in.
+    pub fn sign_in(&self) -> Result<String> {
+        let response = self.client.post(self.url("/sign-in")).body(format!("key={}", self.key)).send()?;
+        let cookie = response.headers().get("set-cookie").context("signing in gave no cookie")?.to_str()?;
+        Ok(cookie.split(';').take(1).collect())
+    }
+
+    pub fn page(&self, path: &str, cookie: &str) -> Result<String> {
+        self.send(self.client.get(self.url(path)).header("cookie", cookie))
     }
 
     pub fn patch(&self, path: &str, patch: &Value) -> Result<()> {
