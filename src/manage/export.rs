@@ -39,6 +39,8 @@ pub struct LinkRecord {
     pub uses: u64,
     pub generated: bool,
     pub is_anonymous: bool,
+    /// Disabled by an admin, so that its owner cannot change it.
+    pub is_held: bool,
     /// For admins only, since a hash can be guessed at without limit.
     pub password_hash: Option<String>,
 }
@@ -51,6 +53,7 @@ impl LinkRecord {
             uses,
             generated: link.generated,
             is_anonymous: link.options.is_anonymous,
+            is_held: link.options.is_held,
             password_hash: link.options.password_hash.clone().filter(|_| actor.role == Role::Admin),
             link: LinkView::new(site.unwrap_or(sites.for_host(b"")), stored, clicks.people, None),
         };

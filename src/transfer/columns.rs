@@ -52,6 +52,7 @@ fields! {
     Owner: "owner",
     Generated: "generated",
     Anonymous: "is_anonymous",
+    Held: "is_held",
     IsPattern: "regex",
     Subdomains: "include_subdomains",
     Subpaths: "subpath_matching",

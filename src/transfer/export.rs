@@ -77,7 +77,7 @@ impl ExportFormat {
 
 type Cell = fn(&LinkRecord) -> String;
 
-const CSV_COLUMNS: [(&str, Cell); 28] = [
+const CSV_COLUMNS: [(&str, Cell); 29] = [
     ("site", |it| it.link.site.clone()),
     ("code", |it| it.link.code.clone()),
     ("short_url", |it| it.link.short_url.clone()),
@@ -106,6 +106,7 @@ const CSV_COLUMNS: [(&str, Cell); 28] = [
     ("bot_count", |it| it.bot_count.to_string()),
     ("generated", |it| it.generated.to_string()),
     ("is_anonymous", |it| it.is_anonymous.to_string()),
+    ("is_held", |it| it.is_held.to_string()),
 ];
 
 fn optional(value: &Option<impl ToString>) -> String {

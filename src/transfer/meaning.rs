@@ -152,6 +152,7 @@ impl Meaning {
             uses,
             is_generated: read(row, Generated, values::flag)? == Some(true),
             is_deleted: read(row, Deleted, values::flag)? == Some(true),
+            is_held: read(row, Held, values::flag)? == Some(true),
             has_password: has_password(row),
             password_hash: row.get(PasswordHash).map(str::to_owned),
         })

@@ -28,6 +28,7 @@ pub struct Past {
     pub uses: u64,
     pub is_generated: bool,
     pub is_deleted: bool,
+    pub is_held: bool,
     pub has_password: bool,
     pub password_hash: Option<String>,
 }
@@ -62,6 +63,7 @@ impl Past {
         }
         link.deleted = self.is_deleted;
         link.options.disabled |= self.lacks_password();
+        link.options.is_held = self.is_held && link.options.disabled;
         Ok(())
     }
 

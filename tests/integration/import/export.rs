@@ -10,6 +10,8 @@ fn a_moved_link_keeps_its_password_uses_and_counts(store: &Store) {
     old.api.link_with("twice", TARGET, json!({"max_clicks": 2}));
     let stranger = old.send(Request::new("POST", "/api/shorten").json(&json!({"long_url": TARGET}))).is(201).json();
     let stranger = stranger["code"].as_str().unwrap();
+    old.api.as_new("editor", "ann").link("down", TARGET);
+    old.api.edit("down", json!({"disabled": true})).is(200);
     old.visit("/twice").is(302);
     counts_up_to(1, || old.api.clicks("twice"));
 
@@ -17,7 +19,7 @@ fn a_moved_link_keeps_its_password_uses_and_counts(store: &Store) {
     let setup = Setup::new();
     assert_eq!(
         setup.import(&file, &[]).exits(0).json(),
-        json!({"created": 3, "updated": 0, "unchanged": 0, "refused": []})
+        json!({"created": 4, "updated": 0, "unchanged": 0, "refused": []})
     );
     assert_eq!(exported(&setup), lines_of(&file));
     has_fields(
@@ -27,6 +29,7 @@ fn a_moved_link_keeps_its_password_uses_and_counts(store: &Store) {
 
     let new = setup.start();
     assert_eq!(new.api.clicks("twice"), 1);
+    new.api.as_new("editor", "ann").edit("down", json!({"disabled": false})).is(403);
     assert_eq!([(); 2].map(|()| new.visit("/twice").status), [302, 410]);
     let form = Request::new("POST", "/locked").header("Content-Type", "application/x-www-form-urlencoded");
     new.send(form.body("password=open+sesame")).is(303).has("location", TARGET);
