@@ -123,7 +123,7 @@ store:
 #   click_stream_length: 1000000
 
 cache:
-  # For links in memory. A link takes about 100 bytes more than its target.
+  # For links in memory. A link takes about 50 bytes more than its target.
   memory_mb: 256
   # The most that the set of all codes may take, at under 2 bytes a link.
   filter_mb: 256

@@ -29,6 +29,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 
 pub use clicks::{Click, ClickBatch, Label, Labels, OpenBatch, PARTS, Snapshot, Subject};
@@ -58,6 +59,8 @@ struct Shared {
     migrated: OnceCell<()>,
     writes: group::Queue,
     timeout: Duration,
+    /// The runtime that it was made in, if any.
+    home: Option<Handle>,
 }
 
 impl Store {
@@ -72,6 +75,7 @@ impl Store {
             migrated: OnceCell::new(),
             writes: group::Queue::default(),
             timeout: settings.timeout,
+            home: Handle::try_current().ok(),
         })))
     }
 

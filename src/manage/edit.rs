@@ -197,7 +197,8 @@ pub(super) fn revised(policy: &Policy, actor: &Actor, before: &Link, operation: 
             super::fields::check_restored(&link, &policy.links)?;
         }
     }
-    let takes_down = !before.options.disabled && actor.name != link.owner;
+    let asks = matches!(operation, Operation::Patch(fields) if fields.disabled == Some(Some(true)));
+    let takes_down = (asks || !before.options.disabled) && actor.name != link.owner;
     link.options.is_held = link.options.disabled && (before.options.is_held || takes_down);
     actor.require_control(site, &link)?;
     policy.require_allowed_targets(Some(before), &link).map(|()| link)

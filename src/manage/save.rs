@@ -65,6 +65,9 @@ pub fn require_free(actor: &Actor, siblings: &[Stored], face: &Link) -> Result<(
     if links().any(|other| other.code == face.code && !other.deleted) {
         return refuse("is taken");
     }
+    if !actor.is_admin() && links().any(|other| other.code == face.code && other.options.is_held) {
+        return refuse("was taken down by an admin");
+    }
     // A link that is being restored has had its place among its siblings.
     let original = |link: &Link| link.options.copy_of.as_ref().map_or(link.id, |(id, _)| *id);
     let is_restored = links().any(|other| other.code == face.code && original(other) == original(face));

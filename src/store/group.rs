@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::{Ledger, Result, Store, StoreError};
@@ -70,7 +71,8 @@ impl Store {
             }
             waiting.jobs.push_back(Box::new(Pending { write, output: None, reply }));
             if !std::mem::replace(&mut waiting.has_committer, true) {
-                tokio::spawn(self.clone().commit_groups());
+                // Not on the thread of a visitor who made a link, since an import may join the queue.
+                self.0.home.clone().unwrap_or_else(Handle::current).spawn(self.clone().commit_groups());
             }
         }
         // Time enough for the group ahead to time out, and then this one.

@@ -40,6 +40,10 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
             let sample = samples.push_mut(Sample { cpu, ..Sample::default() });
             eprintln!("  {engine}, to minute {}: {sample}", (stretch + 1) * STRETCH_SECONDS / 60);
         }
+        // Most of the hour's rows would be settled in the hours that follow.
+        let before = cpu()?;
+        pipeline.settle(0..PARTS)?;
+        let settling = cpu()? - before;
         let (sent, saved) = ((STRETCHES * STRETCH_SECONDS) as u64 * CLICKS_A_SECOND as u64, pipeline.saved()?);
         ensure!(saved == [sent; 2], "{sent} clicks were sent, and the links and the site have {saved:?}");
 
@@ -47,7 +51,8 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
         let (work, last) = (format!("A click in minutes 50 to 60, {engine}"), samples.len() - 1);
         report.add(&work, "In minutes 10 to 20", Measure::Cpu, [&samples[last..], &samples[1..2]]);
         let all: Vec<_> = samples.iter().map(Sample::to_string).collect();
-        report.note(format!("{engine}, a click in each ten minutes: {}.", all.join(", ")));
+        let rest = Measure::Cpu.show(settling.total() / sent as f64);
+        report.note(format!("{engine}, a click in each ten minutes: {}. Settling the rest: {rest}.", all.join(", ")));
     }
     Ok(())
 }

@@ -15,13 +15,14 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
         let store = Store::empty(lab, engine)?;
         Ok([store.import(lab, &lab.links)?, store.export(lab, lab.links.len())?].map(sample))
     };
-    let [ours @ .., theirs] = lab.rounds(|| {
+    let [ours @ .., into, out] = lab.rounds(|| {
         let [[a, b], [c, d]] = [there_and_back(ENGINES[0])?, there_and_back(ENGINES[1])?];
-        Ok([a, b, c, d, Sample::timed(peer.postgres()?.copy_links(lab)?)])
+        let [into, out] = peer.postgres()?.copy_links(lab)?.map(Sample::timed);
+        Ok([a, b, c, d, into, out])
     })?;
-    let works = ENGINES.iter().flat_map(|engine| [format!("Import, {engine}"), format!("Export, {engine}")]);
-    works
-        .zip(ours)
-        .for_each(|(work, ours)| report.add(&work, "COPY into the table", Measure::Elapsed, [&ours, &theirs]));
+    for (engine, ours) in ENGINES.iter().zip(ours.chunks(2)) {
+        report.add(&format!("Import, {engine}"), "COPY FROM", Measure::Elapsed, [&ours[0], &into]);
+        report.add(&format!("Export, {engine}"), "COPY TO", Measure::Elapsed, [&ours[1], &out]);
+    }
     Ok(())
 }

@@ -109,7 +109,8 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
         let (large, small) = (Store::filled(lab, engine, all)?, Store::filled(lab, engine, tenth)?);
         let mut compare = |clicks: &str| -> Result<()> {
             [&large, &small].iter().try_for_each(|store| store.settle(lab))?;
-            let start = |store| Setup::on(store).with("cache.preload", false).start(lab);
+            let start =
+                |store| Setup::on(store).with("cache.preload", false).with("clicks.fold_every", "1d").start(lab);
             let (large, small) = (start(&large)?, start(&small)?);
             for call in &CALLS {
                 let work = format!("{}, {engine}, {clicks}", call.name);
@@ -140,7 +141,7 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
 /// Saves the clicks in bursts at full rate, which lie evenly over the last days.
 fn clicked<'a>(lab: &'a Lab, store: &Store, links: &[Link]) -> Result<Pipeline<'a>> {
     let (mut pipeline, clicks) = (Pipeline::new(lab, store)?, links.len() * CLICKS_A_LINK);
-    // Every part is then new, and no node folds it for some minutes.
+    // Every part is then new, and no node folds it meanwhile.
     pipeline.fold(0..PARTS)?;
     let (now, bursts) = (Timestamp::now().as_millisecond(), clicks.div_ceil(CLICKS_A_SECOND).max(DAYS));
     for burst in 0..bursts {

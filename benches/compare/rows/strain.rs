@@ -1,5 +1,7 @@
 //! Redirects from a node that is short of memory, or whose store is taking an import.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use crate::contender::Contender;
@@ -9,6 +11,7 @@ use crate::report::Report;
 use crate::sample::Measure;
 use crate::servers::store::Store;
 use crate::servers::waypost::{Node, Setup};
+use crate::wait;
 use crate::workload::{Link, Popularity, visits};
 
 /// A link takes about 160 bytes, so this holds a tenth of them.
@@ -40,7 +43,10 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
             round += 1;
             let renamed = |link: &Link| Link { path: format!("{}-{round}", link.path), ..link.clone() };
             let quiet = turn(&node, Popularity::Zipf)?;
-            let _import = store.begin_import(lab, &lab.links.iter().map(renamed).collect::<Vec<_>>())?;
+            let new: Vec<Link> = lab.links.iter().map(renamed).collect();
+            let _import = store.begin_import(lab, &new)?;
+            let has_begun = || Ok(node.admin.get(&format!("/api/urls{}", new[0].path)).ok());
+            wait::until("the import to write", wait::BRIEF, Duration::from_millis(50), has_begun)?;
             Ok([turn(&node, Popularity::Zipf)?, quiet])
         })?;
         report.add(&format!("Hot redirect beside an import, {engine}"), "Without", Measure::P99, [&ours, &theirs]);

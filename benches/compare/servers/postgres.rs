@@ -70,24 +70,26 @@ impl Postgres {
         ["VACUUM ANALYZE", "CHECKPOINT"].iter().try_for_each(|statement| self.sql(lab, statement).map(drop))
     }
 
-    /// Makes the peers' table anew, with the rows and indexes of Waypost's. Gives the time of the COPY.
-    pub fn copy_links(&self, lab: &Lab) -> Result<Duration> {
+    /// Makes the peers' table anew, with the rows and indexes of Waypost's. Gives the times of COPY into it,
+    /// and out of Waypost's.
+    pub fn copy_links(&self, lab: &Lab) -> Result<[Duration; 2]> {
         let file = self.directory.path().join("links.copy");
         let file = file.display();
+        let timed = |statement: String| {
+            let start = Instant::now();
+            self.sql(lab, &statement).map(|_| start.elapsed())
+        };
+        let out = timed(format!("COPY waypost_links TO '{file}'"))?;
         self.sql(
             lab,
             &format!(
                 "SET client_min_messages = warning;
-                COPY waypost_links TO '{file}';
                 DROP TABLE IF EXISTS {PEER_TABLE};
                 CREATE TABLE {PEER_TABLE} (LIKE waypost_links INCLUDING ALL)"
             ),
         )?;
-        let start = Instant::now();
-        self.sql(lab, &format!("COPY {PEER_TABLE} FROM '{file}'"))?;
-        let elapsed = start.elapsed();
-        self.settle(lab)?;
-        Ok(elapsed)
+        let into = timed(format!("COPY {PEER_TABLE} FROM '{file}'"))?;
+        self.settle(lab).map(|()| [into, out])
     }
 }
 

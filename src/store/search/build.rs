@@ -43,13 +43,15 @@ impl Store {
         if segments.last().is_none_or(|last| last.is_full) {
             segments.push(Segment { number: segments.len() as i64, last_id, version: 0, is_full: false });
         }
-        let Some((position, missing)) = most_outdated(&mut *snapshot, &segments, last_id).await? else {
-            return snapshot.commit(Vec::new()).await.map(|()| false);
-        };
+        let due = most_outdated(&mut *snapshot, &segments, last_id).await?;
+        // The claim needs a connection, and there may be only one.
+        snapshot.commit(Vec::new()).await?;
+        let Some((position, missing)) = due else { return Ok(false) };
         let (segment, after) = (&segments[position], position.checked_sub(1).map_or(0, |it| segments[it].last_id));
         if !self.claim_secret(&format!("search/{}/{}", segment.number, segment.version), node, CLAIM).await? {
             return Ok(false);
         }
+        let mut snapshot = self.begin(Purpose::Snapshot).await?;
         let built = Builder::read(&mut *snapshot, after, segment.is_full.then_some(segment.last_id)).await?;
         snapshot.commit(Vec::new()).await?;
         self.save_segment(segment, after, built, stamp).await?;
@@ -57,7 +59,8 @@ impl Store {
     }
 
     async fn save_segment(&self, segment: &Segment, after: LinkId, built: Builder, stamp: i64) -> Result<()> {
-        let last_id = built.blocks.last().map_or(after, |block| block.last_id).max(segment.last_id);
+        // Edits can make the last segment end earlier than it did.
+        let last_id = built.blocks.last().filter(|_| !segment.is_full).map_or(segment.last_id, |block| block.last_id);
         let replace = sql!(
             "INSERT INTO waypost_search_segments AS s VALUES ($1, $2, $3, $4, $5) ON CONFLICT (number) DO UPDATE
              SET last_id = $2, version = $3, is_full = $4, blocks = $5 WHERE s.version = $3 - 1 RETURNING number",

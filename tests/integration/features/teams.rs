@@ -201,4 +201,9 @@ fn a_link_that_an_admin_disabled_stays_down_until_an_admin_enables_it(store: &St
     ann.edit("offer", json!({"disabled": true})).is(200);
     node.api.edit("offer", json!({"title": "Paused"})).is(200);
     ann.edit("offer", json!({"disabled": false})).is(200);
+
+    ann.edit("offer", json!({"disabled": true})).is(200);
+    node.api.edit("offer", json!({"disabled": true})).is(200);
+    node.api.delete("offer").is(204);
+    ann.try_link("offer", TARGET, json!({})).is_problem(409, "code_taken");
 }
