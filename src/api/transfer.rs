@@ -70,10 +70,14 @@ async fn import(
     let file = match extract::form_boundary(&headers) {
         None => transfer::receive(body.into_data_stream()).await?,
         Some(boundary) => {
-            let field = multer::Multipart::new(body.into_data_stream(), boundary).next_field().await.ok().flatten();
+            let mut form = multer::Multipart::new(body.into_data_stream(), boundary);
+            let field = form.next_field().await.ok().flatten();
             let only_a_file =
                 || Refusal::new(Kind::Invalid, "a form must hold the file alone; options go in the query");
-            transfer::receive(field.filter(|field| field.file_name().is_some()).ok_or_else(only_a_file)?).await?
+            let file =
+                transfer::receive(field.filter(|field| field.file_name().is_some()).ok_or_else(only_a_file)?).await?;
+            // A `dry_run` behind the file must not be overlooked.
+            matches!(form.next_field().await, Ok(None)).then_some(file).ok_or_else(only_a_file)?
         }
     };
     let answer = async {

@@ -17,9 +17,9 @@ macro_rules! fields {
 fields! {
     Target: "long_url destinationurl destination dest targeturl target longlink long redirectto redirecturl redirect \
              tourl to newurl newpath new location originalurl originallink url link",
-    Code: "code shortcode customalias slug customslug keyword slashtag address backhalf key alias short",
+    Code: "code shortcode customalias slug customslug keyword slashtag address backhalf key alias",
     /// A short URL, a path or a code.
-    Source: "short_url shortlink bitlink shortenedurl sourceurl sourcepath source src redirectfrom fromurl from \
+    Source: "short_url short shortlink bitlink shortenedurl sourceurl sourcepath source src redirectfrom fromurl from \
              oldurl oldpath old path link originalurl url",
     Aliases: "aliases customlink customlinks custombitlink custombitlinks customalias alias",
     Site: "site",

@@ -78,6 +78,8 @@ pub struct Outcome<'a> {
     /// The rows up to this one, and in the whole file.
     pub done: u64,
     pub total: u64,
+    /// The row's text is now UTF-8, which the file was not.
+    pub is_decoded: bool,
 }
 
 /// Imports a file of any layout in flat memory, and tells `on_row` of each row once it is committed. Dropping
@@ -91,6 +93,7 @@ pub async fn import(
 ) -> Result<Summary, ImportError> {
     manager.require_import(actor, options.site.as_deref(), options.override_site)?;
     let (sites, mode) = (manager.sites(), ImportMode { on_conflict: options.on_conflict, is_dry_run: options.dry_run });
+    let is_decoded = options.encoding.is_some();
     let turn = IMPORTS.acquire().await;
     let survey = move || {
         let mut list = List::open(file, &options)?;
@@ -126,7 +129,7 @@ pub async fn import(
             done += 1;
             let is_made_up = mode.is_dry_run && row.source().is_empty();
             let result = result.as_ref().map(|(effect, url)| (*effect, if is_made_up { "" } else { url.as_str() }));
-            on_row(&Outcome { row: &row, result: result.map_err(String::as_str), done, total })?;
+            on_row(&Outcome { row: &row, result: result.map_err(String::as_str), done, total, is_decoded })?;
         }
     }
     batches.end().await?;

@@ -35,12 +35,18 @@ impl<W: Write> Results<W> {
         Self { format, sink: BufWriter::new(sink), is_begun: false }
     }
 
-    pub fn add(&mut self, &Outcome { row, result, .. }: &Outcome<'_>) -> io::Result<()> {
+    pub fn add(&mut self, &Outcome { row, result, is_decoded, .. }: &Outcome<'_>) -> io::Result<()> {
         let is_first = !self.is_begun;
         match (self.format, result) {
             (ResultsFormat::Rows, _) => self.add_with_result(row, result.map(|(_, short_url)| short_url))?,
             (_, Ok(_)) => return Ok(()),
-            (ResultsFormat::Refused, Err(_)) => self.add_as_it_was(row)?,
+            (ResultsFormat::Refused, Err(_)) => {
+                // The mark overrules the same `--encoding` when this file is imported.
+                if is_first && is_decoded && !matches!(row.form, Form::Workbook) {
+                    self.sink.write_all(BYTE_ORDER_MARK.as_bytes())?;
+                }
+                self.add_as_it_was(row)?
+            }
             (ResultsFormat::Summary, Err(reason)) => {
                 let before = if is_first { SUMMARY_START } else { "," };
                 write!(self.sink, "{before}\n{{\"line\":{},\"reason\":{}}}", row.line, Value::from(reason))?;

@@ -51,7 +51,10 @@ impl Row {
 
     /// Lists of redirects have the header `source,target,code`.
     fn has_a_status_for_a_code(&self) -> bool {
-        let code = self.cell(Field::Code).filter(|code| is_status(code) && self.columns.producer != Producer::Waypost);
+        let is_so_named = || self.name_of(Field::Code).eq_ignore_ascii_case("`code`");
+        let code = self
+            .cell(Field::Code)
+            .filter(|code| is_status(code) && self.columns.producer != Producer::Waypost && is_so_named());
         code.zip(self.cell(Field::Source)).is_some_and(|(code, source)| !source.trim_end_matches('/').ends_with(code))
     }
 

@@ -41,6 +41,8 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn note(&mut self, line: u64, text: &str) {
+        // A weekday may come first.
+        let text = text.trim_start_matches(|letter: char| letter.is_alphabetic() || matches!(letter, ',' | ' '));
         if !matches!(text.as_bytes(), [_, b'/' | b'-', ..] | [_, _, b'/' | b'-', ..]) {
             return;
         }
@@ -129,7 +131,7 @@ impl Calendar {
             5 => self.zone.to_timestamp(DAY_ZERO + SignedDuration::from_secs((number * 86_400.0).round() as i64)).ok(),
             8 => self.zone.to_timestamp(text.parse::<Date>().ok()?.into()).ok(),
             9 | 10 => Timestamp::from_millisecond((number * 1000.0).round() as i64).ok(),
-            12 | 13 => Timestamp::from_millisecond(number as i64).ok(),
+            13 => Timestamp::from_millisecond(number as i64).ok(),
             _ => None,
         }
     }

@@ -125,8 +125,11 @@ pub fn require_one_code(row: &Row) -> Result<(), String> {
     let Some((code, source)) = row.get(Field::Code).zip(row.get(Field::Source)) else { return Ok(()) };
     let path = host_and_path(source, true).1;
     let comparable = |text: &str| decoded(text.trim_matches('/')).to_lowercase();
-    let agrees = comparable(path).ends_with(&comparable(as_in_short_url(code, path))) || code == DUBS_ROOT;
-    if agrees || !path.starts_with('/') || row.columns.producer == Producer::Waypost {
+    let agrees = match row.columns.producer {
+        Producer::Waypost => decoded(path).ends_with(as_in_short_url(code, path)),
+        _ => comparable(path).ends_with(&comparable(as_in_short_url(code, path))) || code == DUBS_ROOT,
+    };
+    if agrees || !path.starts_with('/') {
         return Ok(());
     }
     let [first, second] = [Field::Code, Field::Source].map(|field| row.name_of(field));
@@ -134,7 +137,7 @@ pub fn require_one_code(row: &Row) -> Result<(), String> {
 }
 
 /// Lists give paths both encoded and plain. A `%` that encodes no text is taken as it stands.
-fn decoded(text: &str) -> String {
+pub fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_owned(), Into::into)
 }
 

@@ -8,9 +8,10 @@ use std::collections::hash_map::Entry;
 
 use fastbloom::BloomFilter;
 use foldhash::{HashMap, HashSet};
+use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::places::Address;
+use super::places::{Address, decoded};
 use crate::manage::ImportedLink;
 use crate::transfer::row::Row;
 
@@ -39,7 +40,11 @@ impl Suspects {
 }
 
 fn mark(row: &Row, address: &Address) -> u64 {
-    xxh3_64(if address.text.is_empty() { row.target() } else { address.text.trim_start_matches('/') }.as_bytes())
+    match address.text.trim_start_matches('/') {
+        _ if address.text.is_empty() => xxh3_64(row.target().as_bytes()),
+        code if code.is_ascii() && !code.contains('%') => xxh3_64(code.as_bytes()),
+        code => xxh3_64(decoded(code).nfc().collect::<String>().as_bytes()),
+    }
 }
 
 pub struct Repeats {
@@ -62,7 +67,7 @@ impl Repeats {
         }
         let mut is_repeat = false;
         for fields in links.iter().map(|link| &link.fields) {
-            let bare = |code: &String| code.strip_prefix('/').unwrap_or(code).to_owned();
+            let bare = |code: &String| code.strip_prefix('/').unwrap_or(code).nfc().collect();
             let codes: Vec<String> =
                 fields.custom_alias.iter().chain(fields.aliases.iter().flatten().flatten()).map(bare).collect();
             let settings = crate::manage::LinkFields { custom_alias: None, aliases: None, ..fields.clone() };
@@ -74,7 +79,7 @@ impl Repeats {
                     Entry::Vacant(free) => drop(free.insert((row.line, asked))),
                     Entry::Occupied(taken) if taken.get().1 == asked => is_repeat |= index == 0,
                     Entry::Occupied(taken) => {
-                        return Err(format!("the code is taken by line {}, for a different link", taken.get().0));
+                        return Err(format!("line {} has the same code for a different link; keep one", taken.get().0));
                     }
                 }
             }

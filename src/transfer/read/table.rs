@@ -140,7 +140,9 @@ impl Table {
     fn is_filler(&self, record: &Record) -> bool {
         let header = &self.columns.header;
         // `#1,https://example.com` is more likely a row than a row commented out, and is refused rather than lost.
-        let is_commented_out = header.len() <= 3 && matches!(record.text[..], [_, b' ' | b'/' | b'#', ..]);
+        let is_commented_out = header.len() <= 3
+            && self.columns.place(Field::Title) != Some(0)
+            && matches!(record.text[..], [_, b' ' | b'/' | b'#', ..]);
         let words = || record.cells.iter().flatten().map(|cell| cell.trim_matches(is_padding));
         (record.is_marked_as_comment() && (is_commented_out || !record.has_target()))
             || (record.line == 1 && delimited::stated_separator(&record.text).is_some())

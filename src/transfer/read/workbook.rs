@@ -74,7 +74,7 @@ impl Workbook {
             if let Some(mut row) = table.row(record) {
                 if codes.is_some_and(|column| dates.contains(&column)) {
                     row.fault = Some(
-                        "the spreadsheet has made a date of the code; format the cell as text, and type it again"
+                        "the spreadsheet has made a date or a number of the code; format the cell as text, and type it again"
                             .to_owned(),
                     );
                 }
@@ -84,7 +84,7 @@ impl Workbook {
         })
     }
 
-    /// Hands over each row that is not empty, with the columns in which it has dates.
+    /// Hands over each row that is not empty, with the columns that the spreadsheet took for dates or for numbers like `1E5`.
     fn each_record(
         &mut self,
         mut take: impl FnMut(Record, &[usize]) -> Result<ControlFlow<()>, ImportError>,
@@ -94,7 +94,8 @@ impl Workbook {
         let (mut record, mut dates, mut bytes) = empty(0);
         while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(damaged)? {
             let format = reader.styles().get(style).and_then(|style| style.number_format.as_ref());
-            let text = shown(cell.get_value(), format.map_or("", |format| &format.format_code));
+            let format = format.map_or("", |format| &format.format_code);
+            let text = shown(cell.get_value(), format);
             let (line, column) = (u64::from(cell.get_position().0) + 1, cell.get_position().1 as usize);
             if text.is_empty() {
                 continue;
@@ -110,9 +111,12 @@ impl Workbook {
                 Ok(cells) if column < MAX_COLUMNS && bytes <= MAX_ROW_BYTES => {
                     cells.resize(cells.len().max(column + 1), String::new());
                     cells[column] = text;
-                    dates.extend(
-                        matches!(cell.get_value(), DataRef::DateTime(_) | DataRef::DateTimeIso(_)).then_some(column),
-                    );
+                    let is_recast = match cell.get_value() {
+                        DataRef::DateTime(_) | DataRef::DateTimeIso(_) => true,
+                        DataRef::Int(_) | DataRef::Float(_) => format.contains("E+"),
+                        _ => false,
+                    };
+                    dates.extend(is_recast.then_some(column));
                 }
                 cells => *cells = Err(too_large()),
             }

@@ -99,3 +99,11 @@ fn only_an_admin_exports_password_hashes_and_a_key_only_its_sites() {
     let report = post(&brief, "site=short", format!("https://short.test/a,{TARGET}")).mentions("this key").json();
     assert_eq!(tally_of(&report), ([0; 3], vec![1]));
 }
+
+#[test]
+fn an_option_behind_the_file_in_a_form_is_not_overlooked() {
+    let (node, list) = (Node::start(), format!("a,{TARGET}\n"));
+    let parts = [("name=\"file\"; filename=\"a.csv\"", &*list), ("name=\"dry_run\"", "true")];
+    node.api.send(as_form(node.api.request("POST", "/api/import"), &parts)).is(400).mentions("options go in the query");
+    node.visit("/a").is(404);
+}

@@ -86,3 +86,32 @@ fn a_code_that_a_spreadsheet_made_a_number_is_taken_from_its_short_url() {
     );
     assert_eq!(codes_of(&links.into()), ["007", "1E5"]);
 }
+
+#[test]
+fn an_exported_code_that_a_spreadsheet_made_a_date_is_refused() {
+    let old = Setup::new();
+    old.run(&["shorten", TARGET, "--alias", "mar1"]).exits(0);
+    let list = old.run(&["export", "--format", "csv"]).exits(0).stdout.replacen("\nmar1,", "\n01-Mar,", 1);
+    refuses(&Setup::new().import(list, &[]), &[(2, "different codes")]);
+}
+
+#[test]
+fn what_only_looks_like_something_else_keeps_its_meaning() {
+    let first = |list: &str| links_from(list.replace("URL", TARGET), &[]).remove(0);
+    assert_eq!(first("short,long\nbit.ly/3abc,URL\n")["code"], "3abc");
+    assert_eq!(first("slug,url,source\n301,URL,newsletter\n")["code"], "301");
+    assert_eq!(first("title,code,url\n# 1 seller,a,URL\n")["title"], "# 1 seller");
+    let dated = "code,url,created\na,URL,Tue 3/4/2025\nb,URL,Sun 3/30/2025\n";
+    assert_eq!(first(dated)["created_at"], "2025-03-04T00:00:00Z");
+
+    let twins = format!("/caf%C3%A9,{TARGET}\n/cafe\u{301},{OTHER_TARGET}\n");
+    refuses(&Setup::new().import(twins, &["--on-conflict", "update"]), &[(2, "line 1")]);
+}
+
+#[test]
+fn refused_rows_import_again_under_the_same_encoding() {
+    let (setup, encoding) = (Setup::new(), ["--encoding", "windows-1252"]);
+    setup.import(b"code,url\ncaf\xe9,htp://example.com/\n", &[&encoding[..], &["--refused", "again.csv"]].concat());
+    setup.import(written(&setup, "again.csv").replace("htp:", "http:"), &encoding).exits(0);
+    assert_eq!(codes_of(&exported(&setup).into()), ["café"]);
+}

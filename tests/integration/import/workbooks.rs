@@ -57,7 +57,7 @@ fn a_workbook_is_read_as_it_shows() {
         vec![number(45717.0, DATE), shared_target],
     ];
     let file = workbook(&[vec![vec![text("Notes")]], rows], &format!("<si><t>{TARGET}</t></si>"));
-    refuses(&setup.import(file, &["--refused", "again.csv"]), &[(6, "made a date of the code")]);
+    refuses(&setup.import(file, &["--refused", "again.csv"]), &[(6, "made a date or a number of the code")]);
     has_fields(
         &setup.show("1E5"),
         json!({"long_url": TARGET, "created_at": "2025-04-30T12:00:00Z", "click_count": 1234}),
