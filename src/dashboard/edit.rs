@@ -90,6 +90,11 @@ fn merged(typed: &Form, base: &Form, link: &LinkView) -> Form {
         form = field.copy(typed, form);
         if field.differs(&theirs, base) && field.differs(&theirs, typed) {
             form.note(field.name, format!("Saving replaces their version: {}", field.in_words(&theirs)));
+        } else if field.name == "password" && link.has_password {
+            form.note(
+                field.name,
+                "Saving replaces the password that the link has now, which may be theirs.".to_owned(),
+            );
         }
     }
     let changed: Vec<_> = FIELDS.iter().filter(|field| field.differs(&theirs, base)).map(|field| field.label).collect();

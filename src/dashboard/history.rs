@@ -38,6 +38,10 @@ impl HistoryPage<'_> {
         changes.collect()
     }
 
+    fn would_remove_password(&self, entry: &Entry) -> bool {
+        self.link.as_ref().is_some_and(|link| link.has_password) && entry.link["has_password"] == false
+    }
+
     fn value(&self, entry: &Entry, name: &str) -> String {
         let value = &entry.link[name];
         let rule = |rule: Rule| format!("if {}: {}", describe(&rule.conditions, self.user), rule.long_url.as_str());
@@ -79,7 +83,10 @@ pub async fn show(user: SignedIn, Segment(code): Segment) -> Result<Response> {
 }
 
 pub async fn restore(user: SignedIn, Segment(code): Segment) -> Result<Response> {
-    let change = Change::Restore { revision: user.posted.number("revision", "a number")?, override_site: false };
+    let change = Change::Restore {
+        revision: user.posted.number("revision", "a number")?,
+        override_site: user.posted.has("override_site"),
+    };
     match user.manager.change(&user.actor, Some(&user.site), &code, change, user.posted.text("etag").as_deref()).await {
         Err(refusal) if refusal.kind == Kind::PreconditionFailed => {
             Err(Refusal::new(refusal.kind, "someone else has just changed this link; look at its history again first"))

@@ -197,7 +197,8 @@ pub(super) fn revised(policy: &Policy, actor: &Actor, before: &Link, operation: 
             super::fields::check_restored(&link, &policy.links)?;
         }
     }
-    let asks = matches!(operation, Operation::Patch(fields) if fields.disabled == Some(Some(true)));
+    // An import sends the whole link, and says nothing by repeating that it is disabled.
+    let asks = matches!(operation, Operation::Patch(it) if it.disabled == Some(Some(true)) && it.long_url.is_none());
     let takes_down = (asks || !before.options.disabled) && actor.name != link.owner;
     link.options.is_held = link.options.disabled && (before.options.is_held || takes_down);
     actor.require_control(site, &link)?;

@@ -139,7 +139,11 @@ impl Store {
         limit: usize,
     ) -> Result<(Vec<Stored>, Option<Cursor>)> {
         let wanted = Wanted { filter, sort, after, limit: limit + 1 };
-        let mut page = if filter.terms.is_empty() && filter.state.is_none() && sort != Sort::Clicks {
+        let has_an_index = match (sort, filter.owner, filter.tag) {
+            (Sort::Clicks, ..) | (Sort::Code, Some(_), _) | (_, Some(_), Some(_)) => false,
+            _ => filter.terms.is_empty() && filter.state.is_none(),
+        };
+        let mut page = if has_an_index {
             wanted.read(self.query(Lane::General, wanted.select(None)).await?)?
         } else {
             // At worst these read every link, which can take longer than a store is given to answer.

@@ -68,9 +68,9 @@ pub fn read_rules(form: &Form, zone: &TimeZone) -> Result<Vec<Rule>> {
     form.rows(&RULE_INPUTS).into_iter().enumerate().map(rule).collect()
 }
 
-/// Where no weight is given at all, the shares are equal.
+/// Where no weight is given, or only the 1 that equal shares are shown with, the shares are equal.
 pub fn read_variants(form: &Form) -> Result<Vec<Variant>> {
-    let is_weighted = form.uses(VARIANT_INPUTS[1]);
+    let is_weighted = form.rows(&VARIANT_INPUTS).iter().any(|row| !matches!(row[1].trim(), "" | "1"));
     let variant = |(index, row): (usize, Vec<&str>)| {
         let fault = |_| Refusal::invalid(&format!("variants[{index}].weight"), "must be a whole number");
         let weight = if is_weighted { row[1].trim().parse().map_err(fault).map_err(within("variants"))? } else { 1 };

@@ -65,8 +65,16 @@ impl<'a> Seeker<'a> {
 
     /// Of a small site, tag, owner or state.
     async fn among_few(&mut self) -> Result<bool> {
-        let (query, tables, _) = filtered(&Filter { terms: &[], ..*self.wanted.filter }, Sort::Newest, false);
-        self.offer_if_few(query, &tables).await
+        let whole = Filter { terms: &[], ..*self.wanted.filter };
+        // No index has both, and an owner's few links may lie anywhere in a large tag.
+        let of_owner = whole.owner.and(whole.tag).map(|_| Filter { tag: None, ..whole });
+        for filter in of_owner.into_iter().chain([whole]) {
+            let (query, tables, _) = filtered(&filter, Sort::Newest, false);
+            if self.offer_if_few(query, &tables).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// `false` if the words are too common for the search index to help.

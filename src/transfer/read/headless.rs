@@ -5,6 +5,7 @@ use super::{is_status, is_target, is_url};
 use crate::transfer::columns::Field::{self, *};
 use crate::transfer::columns::{Columns, Mapping};
 use crate::transfer::meaning::{host_and_path, is_shortener};
+use crate::transfer::row::quoted;
 use crate::transfer::{ImportError, Layout};
 
 const CLOUDFLARE: [Field; 7] = [Source, Target, Status, ForwardQuery, Subdomains, Subpaths, KeepsSuffix];
@@ -51,7 +52,9 @@ pub fn find(
             (weight, fields_after_a_url(&rows, has_sure_cells, is_mostly_bare))
         }
     };
+    let unnamed = |name| format!("--column names {}, and the file seems to have no header", quoted(name));
     let fields = require_no_unknown_header(&rows).and(fields);
+    let fields = mapping.stray(&[]).map_or(fields, |name| Err(ImportError::layout(unnamed(name))));
     let padded = |fields: Vec<Field>| {
         Columns::of(std::iter::repeat_n(None, margin).chain(fields.into_iter().map(Some)), mapping)
     };

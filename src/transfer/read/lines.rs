@@ -14,7 +14,7 @@ pub type Decoded<'a> = BufReader<DecodeReaderBytes<&'a File, Vec<u8>>>;
 pub fn decoded<'a>(mut file: &'a File, encoding: Option<&'static Encoding>) -> io::Result<Decoded<'a>> {
     file.rewind()?;
     let mut decoder = DecodeReaderBytesBuilder::new();
-    decoder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
+    decoder.encoding(encoding).bom_override(true).utf8_passthru(encoding.is_none()).strip_bom(true);
     Ok(BufReader::with_capacity(64 * 1024, decoder.build(file)))
 }
 

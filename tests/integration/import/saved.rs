@@ -91,7 +91,7 @@ fn a_code_that_a_spreadsheet_made_a_number_is_taken_from_its_short_url() {
 fn an_exported_code_that_a_spreadsheet_made_a_date_is_refused() {
     let old = Setup::new();
     old.run(&["shorten", TARGET, "--alias", "mar1"]).exits(0);
-    let list = old.run(&["export", "--format", "csv"]).exits(0).stdout.replacen("\nmar1,", "\n01-Mar,", 1);
+    let list = old.run(&["export", "--format", "csv"]).exits(0).stdout.replacen(",mar1,", ",01-Mar,", 1);
     refuses(&Setup::new().import(list, &[]), &[(2, "different codes")]);
 }
 
