@@ -7,6 +7,7 @@ mod import;
 mod keys;
 mod links;
 mod output;
+mod reference;
 mod stats;
 
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 pub use output::Output;
+pub use reference::{print_completions, write_manual};
 
 use crate::config::BaseUrl;
 use crate::manage::{Actor, ListQuery, Manager};
@@ -67,9 +69,14 @@ pub enum Command {
     Backup { file: PathBuf },
     /// Copy everything into another store, which must be empty
     Copy {
+        /// sqlite://PATH or postgres://...
         #[arg(long, value_name = "STORE_URL")]
         to: String,
     },
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder
+    Manual { folder: PathBuf },
 }
 
 #[derive(Subcommand)]

@@ -26,7 +26,7 @@ use tracing_subscriber::prelude::*;
 
 pub use module::{ShortLinks, StartError};
 
-use crate::cli::{Arguments, Command, Output, ServeArguments};
+use crate::cli::{self, Arguments, Command, Output, ServeArguments};
 use crate::config::{ConfigError, LogFormat, LogLevel, LogSettings, Settings};
 use crate::edge::{Pools, Upstreams, tls};
 use crate::link::Site;
@@ -79,6 +79,8 @@ async fn run(command: Command, arguments: &Arguments) -> anyhow::Result<()> {
         Command::Manage(command) => command.run(&manager(settings?).await?, output).await,
         Command::Backup { file: destination } => stores::back_up(&settings?, &destination, output).await,
         Command::Copy { to } => stores::copy(&settings?, to, output).await,
+        Command::Completions { shell } => cli::print_completions(shell),
+        Command::Manual { folder } => cli::write_manual(&folder),
     }
 }
 
