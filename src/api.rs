@@ -1,8 +1,8 @@
 //! The admin API: a thin translation of `manage` into HTTP and JSON.
 
 mod abuse;
+mod bearer;
 mod changes;
-pub mod extract;
 mod keys;
 mod links;
 mod operations;
@@ -33,9 +33,13 @@ struct Api {
     is_stopping: watch::Receiver<bool>,
 }
 
-/// The address of whoever sent a request. The listener adds it.
-#[derive(Clone, Copy)]
-pub struct Caller(pub std::net::IpAddr);
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct OnSite {
+    /// A site other than the default.
+    site: Option<String>,
+}
 
 #[derive(OpenApi)]
 #[openapi(

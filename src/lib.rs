@@ -11,6 +11,7 @@ mod clicks;
 mod config;
 mod dashboard;
 mod edge;
+mod extract;
 mod link;
 mod manage;
 mod metrics;

@@ -58,7 +58,11 @@ pub use view::LinkView;
 pub use webhooks::Webhook;
 
 use crate::config::{Role, Settings};
-use crate::link::{Code, Key, Link, Site, Sites};
+// What the use cases take and give, so that those who translate them need no other module.
+pub use crate::link::{
+    Code, Conditions, DEFAULT_SITE, PublicRequest, Rule, Site, Sites, Status, Target, Variant, decode_path,
+};
+use crate::link::{Key, Link};
 use crate::resolve::{Guards, Resolver};
 pub use crate::store::{Counts, MAX_ROWS_PER_COMMIT, Pick, Sort, State};
 use crate::store::{Store, StoreError, Stored, Write};

@@ -8,9 +8,9 @@ use serde::Deserialize;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::Api;
-use super::extract::{self, OnSite, Query, Segment};
 use super::problem::Problem;
+use super::{Api, OnSite};
+use crate::extract::{self, Query, Segment};
 use crate::manage::{AbuseReport, Actor, Result, Ruling};
 
 pub fn routes() -> OpenApiRouter<Api> {

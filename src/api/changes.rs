@@ -8,10 +8,10 @@ use serde::Deserialize;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::Api;
-use super::extract::{self, OnSite, Query, Segment};
 use super::links::BulkItem;
 use super::problem::Problem;
+use super::{Api, OnSite};
+use crate::extract::{self, Query, Segment};
 use crate::manage::{Actor, BulkChange, Change, History, HistoryQuery, LinkFields, LinkView, Result};
 
 pub fn routes() -> OpenApiRouter<Api> {

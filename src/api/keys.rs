@@ -8,8 +8,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Api;
-use super::extract::{self, Segment};
 use super::problem::Problem;
+use crate::extract::{self, Segment};
 use crate::manage::{Actor, KeyFields, KeyView, NewKey, Result};
 
 pub fn routes() -> OpenApiRouter<Api> {

@@ -10,9 +10,9 @@ use tokio::sync::Semaphore;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::Api;
-use super::extract::{self, OnSite, Query, Segment};
 use super::problem::Problem;
+use super::{Api, OnSite};
+use crate::extract::{self, Query, Segment};
 use crate::manage::{Actor, Effect, LinkFields, LinkView, ListQuery, MAX_BULK, Page, QrQuery, Refusal, Result};
 
 /// Room for the most links, each with the longest target.

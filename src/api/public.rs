@@ -6,9 +6,8 @@ use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
 use serde::Deserialize;
 
-use super::extract;
-use crate::link::PublicRequest;
-use crate::manage::{Kind, Manager, PublicFields, PublicLink, Refusal, Result};
+use crate::extract;
+use crate::manage::{Kind, Manager, PublicFields, PublicLink, PublicRequest, Refusal, Result};
 use crate::visitor_pages::Kind::Other;
 
 #[derive(Template)]
@@ -77,7 +76,7 @@ async fn expand(manager: &Manager, request: &PublicRequest<'_>) -> Result<Public
     let site = sites.for_host(request.host);
     let path = match extract::query(request.query)? {
         Wanted { code: Some(code), url: None } => {
-            crate::link::Code::parse(&code).map(|code| site.path_of(&code)).map_err(|_| Refusal::no_match())?
+            crate::manage::Code::parse(&code).map(|code| site.path_of(&code)).map_err(|_| Refusal::no_match())?
         }
         Wanted { code: None, url: Some(url) } => {
             site.own_path(&url, request.host).ok_or_else(Refusal::no_match)?.into_owned()

@@ -8,8 +8,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Api;
-use super::extract::{Query, Segment};
 use super::problem::Problem;
+use crate::extract::{Query, Segment};
 use crate::manage::{Actor, Report, ReportFormat, ReportQuery, Result};
 use crate::transfer::report_csv;
 

@@ -13,8 +13,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Api;
-use super::extract::{self, Query};
 use super::problem::Problem;
+use crate::extract::{self, Query};
 use crate::manage::{Actor, Kind, Refusal, Result};
 use crate::transfer::{self, ExportQuery, ImportError, ImportOptions, Results, ResultsFormat};
 

@@ -13,7 +13,8 @@ use axum::response::Response;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Api, Caller, extract};
+use super::Api;
+use crate::extract::{self, Caller};
 use crate::manage::{Actor, Effect, Kind, LinkFields, LinkView, Manager, Pick, Refusal, Result};
 use crate::transfer::is_url;
 use reply::Reply;

@@ -10,8 +10,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::output::{Output, table};
-use crate::link::{Rule, Status, Variant};
-use crate::manage::{Actor, LinkFields, LinkView, ListQuery, Manager, QrFormat, QrQuery};
+use crate::manage::{Actor, LinkFields, LinkView, ListQuery, Manager, QrFormat, QrQuery, Rule, Status, Variant};
 
 #[derive(Args)]
 pub struct Named {

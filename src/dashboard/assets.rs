@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 
-use crate::api::extract::Segment;
+use crate::extract::Segment;
 use crate::manage::{Kind, Refusal, Result};
 
 const FILES: [(&str, &str, &str); 3] = [

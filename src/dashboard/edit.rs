@@ -8,7 +8,7 @@ use axum::response::Response;
 use super::link_form::{self, FIELDS, fold_into_targets};
 use super::user::zone;
 use super::{Form, SignedIn, User, go_to, page, refused};
-use crate::api::extract::Segment;
+use crate::extract::Segment;
 use crate::manage::{Change, Kind, LinkFields, LinkView, Refusal, Result};
 
 #[derive(Template)]

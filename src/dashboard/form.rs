@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use serde::de::DeserializeOwned;
 use url::form_urlencoded;
 
-use crate::api::extract;
+use crate::extract;
 use crate::manage::{Kind, Refusal, Result};
 
 const MAX_FIELDS: usize = 10_000;

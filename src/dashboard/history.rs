@@ -7,9 +7,8 @@ use serde_json::Value;
 
 use super::link_form::{FIELDS, describe};
 use super::{SignedIn, User, go_to, page};
-use crate::api::extract::Segment;
-use crate::link::{Rule, Variant};
-use crate::manage::{Change, Entry, History, HistoryQuery, Kind, LinkView, Refusal, Result};
+use crate::extract::Segment;
+use crate::manage::{Change, Entry, History, HistoryQuery, Kind, LinkView, Refusal, Result, Rule, Variant};
 
 #[derive(Template)]
 #[template(path = "dashboard/history.html", config = "admin/askama.toml")]

@@ -16,7 +16,7 @@ use multer::{Constraints, Multipart, SizeLimit};
 
 use super::form::read_list;
 use super::{Form, SignedIn, User, page};
-use crate::api::extract;
+use crate::extract;
 use crate::manage::{Kind, Refusal, Result};
 use crate::transfer::{self, ImportOptions};
 use outcome::Rows;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::report::{Range, Summary, percent};
 use super::{Form, SignedIn, User, download, filters, go_to, page, refused};
-use crate::api::extract::Segment;
+use crate::extract::Segment;
 use crate::manage::{HistoryQuery, Kind, LinkView, QrFormat, QrQuery, Result, Share};
 
 const QR_OPTIONS: [&str; 4] = ["color", "background", "size", "correction"];

@@ -5,8 +5,7 @@ use axum::response::Response;
 
 use super::report::{Range, Summary, percent};
 use super::{Form, SignedIn, User, filters, link_form};
-use crate::link::{Code, decode_path};
-use crate::manage::{LinkView, ListQuery, Result, State};
+use crate::manage::{Code, LinkView, ListQuery, Result, State, decode_path};
 
 const DEAD_TARGETS_SHOWN: usize = 5;
 

@@ -11,7 +11,7 @@ use axum::response::{AppendHeaders, IntoResponse, Response};
 
 use super::cookies::{Jar, SIGN_IN, SIGN_ON};
 use super::{Form, SignedIn, go_to, local_path, page, refused};
-use crate::api::Caller;
+use crate::extract::Caller;
 use crate::manage::{Kind, Manager, Refusal, Result, Token};
 
 const MAX_FORM_BYTES: usize = 64 * 1024;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::form::read_time;
 use super::report::percent;
 use super::{Form, SignedIn, User, filters, link_form, page};
-use crate::api::extract::Segment;
+use crate::extract::Segment;
 use crate::manage::{Destination, Kind, LinkView, Persona, Result};
 
 #[derive(Template)]

@@ -9,8 +9,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Form;
 use super::cookies::{Jar, THEME, ZONE};
-use crate::link::{DEFAULT_SITE, Site, Sites};
-use crate::manage::{Actor, LinkView, Manager, Refusal, Result, Token};
+use crate::manage::{Actor, DEFAULT_SITE, LinkView, Manager, Refusal, Result, Site, Sites, Token};
 
 const ESCAPED_IN_SEGMENTS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 const FORMS: &str = "forms";

@@ -19,8 +19,8 @@ use tokio_util::either::Either;
 
 use super::node::Node;
 use super::status::Surroundings;
-use crate::api::Caller;
 use crate::edge::{DRAIN_GRACE, Links};
+use crate::extract::Caller;
 use crate::manage::Refusal;
 
 /// Keeps the admin listener from using up the file descriptors that visitors need.

@@ -7,8 +7,7 @@ use url::form_urlencoded;
 
 use crate::dashboard::form::{read_list, read_time, write_list, write_time};
 use crate::dashboard::{Form, User};
-use crate::link::{Conditions, Rule, Target, Variant};
-use crate::manage::{LinkView, Refusal, Result};
+use crate::manage::{Conditions, LinkView, Refusal, Result, Rule, Target, Variant};
 
 pub const RULE_INPUTS: [&str; 9] = [
     "rule_country",

@@ -1,4 +1,4 @@
-//! Reads the parts of a request. Every fault is a refusal that names its field.
+//! Reads the parts of a request to the API or the dashboard. Every fault is a refusal that names its field.
 
 use std::time::Duration;
 
@@ -7,35 +7,17 @@ use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use serde::Deserialize;
 use serde::de::{DeserializeOwned, Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Api, Caller};
-use crate::manage::{Actor, Kind, Refusal, Result};
+use crate::manage::{Kind, Refusal, Result};
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_mins(2);
 
-impl FromRequestParts<Api> for Actor {
-    type Rejection = Refusal;
-
-    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self> {
-        let credentials =
-            parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        match credentials {
-            Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => {
-                let Caller(from) = parts
-                    .extensions
-                    .get()
-                    .copied()
-                    .ok_or_else(|| Refusal::new(Kind::Internal, "the caller is unknown"))?;
-                api.manager.sign_in(key.trim(), from).await
-            }
-            _ => Err(Refusal::new(Kind::Unauthorized, "send a key as `Authorization: Bearer KEY`")),
-        }
-    }
-}
+/// The address of whoever sent a request. The listener adds it.
+#[derive(Clone, Copy)]
+pub struct Caller(pub std::net::IpAddr);
 
 pub struct Query<T>(pub T);
 
@@ -50,14 +32,6 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
 pub fn query<T: DeserializeOwned>(text: &[u8]) -> Result<T> {
     serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(text)))
         .map_err(invalid)
-}
-
-#[derive(Deserialize, utoipa::IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct OnSite {
-    /// A site other than the default.
-    pub site: Option<String>,
 }
 
 /// The one variable segment of a path, percent-decoded.
