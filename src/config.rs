@@ -23,7 +23,7 @@ pub(crate) use sections::*;
 pub(crate) use sites::{BaseUrl, SiteSettings, local_url};
 
 /// Everything that can be configured, checked.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     #[serde(deserialize_with = "load::address")]

@@ -12,7 +12,7 @@ use super::{BaseUrl, CertificateFiles, Settings};
 /// The names of the dashboard's cookies begin with this, perhaps after `__Host-`.
 pub const DASHBOARD_COOKIE: &str = "waypost_admin";
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AdminSettings {
     #[serde(deserialize_with = "address")]
@@ -41,7 +41,7 @@ impl Default for AdminSettings {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct OidcSettings {
     /// Compared with the provider's own word byte for byte, so it is kept as it was given.
@@ -71,7 +71,7 @@ impl Default for OidcSettings {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Grant {
     pub role: Role,

@@ -22,7 +22,7 @@ pub struct CertificateFiles {
     pub key: PathBuf,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TlsSettings {
     #[serde(deserialize_with = "address")]
@@ -72,7 +72,7 @@ impl Default for AcmeSettings {
 }
 
 /// How one site's upstreams are reached.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProxySettings {
     /// Sent in place of the visitor's `Host`.

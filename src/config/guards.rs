@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::load::{duration, list};
 use super::{Network, WebUrl};
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TargetSettings {
     #[serde(deserialize_with = "list")]
@@ -22,7 +22,7 @@ pub struct TargetSettings {
     pub safe_browsing: Option<SafeBrowsingSettings>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SafeBrowsingSettings {
     pub api_key: String,
@@ -47,7 +47,7 @@ impl Default for PreviewSettings {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PublicSettings {
     /// Unset: nobody may shorten without a key.
@@ -68,7 +68,7 @@ impl Default for PublicSettings {
 }
 
 /// `None` is no limit.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RateLimitSettings {
     pub key_calls: Option<Rate>,
@@ -96,7 +96,7 @@ impl Default for RateLimitSettings {
 }
 
 /// Written `30/h` or `100/10m`.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Rate {
     pub count: u64,

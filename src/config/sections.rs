@@ -166,7 +166,7 @@ pub struct LinkSettings {
     pub max_lifetime: Option<Duration>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GeoipSettings {
     pub database: Option<PathBuf>,

@@ -10,7 +10,7 @@ use super::load::list;
 use super::{ProxySettings, Settings, WebUrl};
 use crate::link::{DEFAULT_SITE, Site, Sites};
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SiteSettings {
     public_url: Option<BaseUrl>,
@@ -143,7 +143,7 @@ impl TryFrom<String> for HostName {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct LinkPrefix(String);
 

@@ -7,7 +7,7 @@ mod limits;
 mod over_http;
 mod round_trip;
 mod saved;
-mod workbooks;
+pub mod workbooks;
 mod yourls;
 
 use crate::harness::*;

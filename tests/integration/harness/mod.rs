@@ -41,6 +41,8 @@ pub use setup::Setup;
 pub use site::MockSite;
 pub use store::Store;
 
+/// The top of the repository.
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// The default site's host name.
 pub const HOST: &str = "short.test";
 /// Targets for the tests that do not care where a link leads.

@@ -118,7 +118,11 @@ impl Setup {
 
     /// Runs a shell line in which `$0` is the binary.
     pub fn shell(&self, line: &str) -> Run {
-        self.run_program("/bin/sh", &["-c", line, env!("CARGO_BIN_EXE_waypost")])
+        self.begin_shell(line).finish()
+    }
+
+    fn begin_shell(&self, line: &str) -> Process {
+        self.spawn("/bin/sh", &["-c", line, env!("CARGO_BIN_EXE_waypost")])
     }
 
     pub fn run_program(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Run {
@@ -154,6 +158,11 @@ impl Setup {
     pub fn start_under(self, wrapper: &str, options: &[&str]) -> Node {
         let serve = configured(&[env!("CARGO_BIN_EXE_waypost"), "serve"]);
         Node::once_up(self.spawn(wrapper, &[options, &serve].concat()), self)
+    }
+
+    /// Starts a node by a line of [`Self::shell`] that ends in `exec`.
+    pub fn start_by(self, line: &str) -> Node {
+        Node::once_up(self.begin_shell(line), self)
     }
 
     fn waypost(&self, arguments: &[&str]) -> Process {
