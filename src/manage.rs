@@ -37,6 +37,7 @@ use jiff::Timestamp;
 use tokio::sync::Semaphore;
 
 pub use actor::Actor;
+pub use choices::MAX_RULES;
 pub use create::{Effect, ImportMode, ImportedLink, MAX_BULK, OnConflict, Past};
 pub use edit::{BulkAction, BulkChange, Change};
 pub use export::{ExportFilter, LinkRecord, Pages};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use askama::Template;
 use axum::response::Response;
 
-use super::link_form::{self, FIELDS, fold_into_targets};
+use super::link_form::{self, FIELDS, OFFERED_CODE, fold_into_targets};
 use super::user::zone;
 use super::{Form, SignedIn, User, go_to, page, refused};
 use crate::extract::Segment;
@@ -39,9 +39,10 @@ fn typed_with(user: &User, refusal: &Refusal) -> Form {
 
 pub async fn begin(user: SignedIn) -> Result<Response> {
     user.actor.require_writer()?;
+    let code = user.query.get("custom_alias");
     page(NewPage {
         user: &user,
-        form: link_form::blank(user.zone_name()).with("custom_alias", user.query.get("custom_alias")),
+        form: link_form::blank(user.zone_name()).with("custom_alias", code).with(OFFERED_CODE, code),
     })
 }
 

@@ -16,6 +16,9 @@ use choices::{RULE_INPUTS, VARIANT_INPUTS};
 pub use choices::{describe, rule_rows, variant_rows};
 pub use utm::fold_into_targets;
 
+/// The code with which the form for a new link was first shown.
+pub const OFFERED_CODE: &str = "offered_code";
+
 pub struct Field {
     pub name: &'static str,
     pub label: &'static str,
@@ -107,6 +110,10 @@ pub fn changes(form: &Form, base: &Form) -> Result<LinkFields> {
     for name in FIELDS.iter().filter(|field| field.differs(form, base)).map(|field| field.name) {
         match name {
             "long_url" => fields.long_url = Some(form.text(name)),
+            // Spaces around a typed code are a slip, but those of a missed path are part of it.
+            "custom_alias" if form.is(name, form.get(OFFERED_CODE)) => {
+                fields.custom_alias = Some(form.get(name).into())
+            }
             "custom_alias" => fields.custom_alias = form.text(name),
             "title" => fields.title = Some(form.text(name)),
             "tags" => fields.tags = Some(Some(read_list(form.get(name)))),
@@ -115,7 +122,7 @@ pub fn changes(form: &Form, base: &Form) -> Result<LinkFields> {
             "expired_url" => fields.expired_url = Some(form.text(name)),
             "password" => fields.password = Some(Some(form.get(name).to_owned()).filter(|typed| !typed.is_empty())),
             "max_clicks" => fields.max_clicks = Some(form.number(name, "a whole number, 1 or more")?),
-            "rules" => fields.rules = Some(Some(choices::read_rules(form, &zone)?)),
+            "rules" => fields.rules = Some(Some(choices::read_rules(form, base, &zone)?)),
             "variants" => fields.variants = Some(Some(choices::read_variants(form)?)),
             "aliases" => fields.aliases = Some(Some(read_list(form.get(name)))),
             "status" => {

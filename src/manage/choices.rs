@@ -4,7 +4,7 @@ use super::fields::one_line;
 use super::{Refusal, Result};
 use crate::link::{Conditions, Rule, Target, Variant};
 
-const MAX_RULES: usize = 300;
+pub const MAX_RULES: usize = 300;
 const MAX_VARIANTS: usize = 20;
 const MAX_VALUES: usize = 300;
 const MAX_VALUE_CHARS: usize = 300;

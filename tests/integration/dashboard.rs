@@ -1,6 +1,7 @@
 //! The dashboard: in a real browser, and over plain HTTP where a browser would hide what matters.
 
 mod browser;
+mod forms;
 mod sign_ins;
 mod status;
 mod visitor_pages;

@@ -7,7 +7,7 @@ use url::form_urlencoded;
 
 use crate::dashboard::form::{read_list, read_time, write_list, write_time};
 use crate::dashboard::{Form, User};
-use crate::manage::{Conditions, LinkView, Refusal, Result, Rule, Target, Variant};
+use crate::manage::{Conditions, LinkView, MAX_RULES, Refusal, Result, Rule, Target, Variant};
 
 pub const RULE_INPUTS: [&str; 9] = [
     "rule_country",
@@ -20,6 +20,8 @@ pub const RULE_INPUTS: [&str; 9] = [
     "rule_until",
     "rule_url",
 ];
+/// Beside each row's times. A typed time cannot say which of two 02:30s it is.
+const EXACT_TIMES: [&str; 2] = ["rule_exact_from", "rule_exact_until"];
 pub const VARIANT_INPUTS: [&str; 2] = ["variant_url", "variant_weight"];
 
 pub fn write(link: &LinkView, zone: &TimeZone, form: &mut Form) {
@@ -33,6 +35,9 @@ pub fn write(link: &LinkView, zone: &TimeZone, form: &mut Form) {
             long_url.as_str().to_owned(),
         ];
         RULE_INPUTS.iter().zip(lists.into_iter().chain(rest)).for_each(|(input, value)| form.push(input, value));
+        for (input, time) in EXACT_TIMES.iter().zip([when.from, when.until]) {
+            form.push(input, time.map(|time| time.to_string()).unwrap_or_default());
+        }
     }
     for variant in &link.variants {
         form.push(VARIANT_INPUTS[0], variant.long_url.as_str());
@@ -56,15 +61,26 @@ fn with_blanks<'a>(form: &'a Form, inputs: &[&str], least: usize) -> Vec<Vec<&'a
 }
 
 /// The targets are checked with the rest of the link.
-pub fn read_rules(form: &Form, zone: &TimeZone) -> Result<Vec<Rule>> {
+pub fn read_rules(form: &Form, base: &Form, zone: &TimeZone) -> Result<Vec<Rule>> {
+    let earlier = base.rows(&[&RULE_INPUTS[..], &EXACT_TIMES].concat());
     let rule = |(index, row): (usize, Vec<&str>)| {
         let [country, device, language, referrer, system] = std::array::from_fn(|column| read_list(row[column]));
-        let time = |typed| read_time(&format!("rules[{index}].time"), typed, zone).map_err(within("rules"));
-        let (query, from, until) = (read_query(row[5]), time(row[6])?, time(row[7])?);
+        let time =
+            |column: usize, exact: usize| match likest(&earlier, &row, column).and_then(|it| it[exact].parse().ok()) {
+                None => read_time(&format!("rules[{index}].time"), row[column], zone).map_err(within("rules")),
+                kept => Ok(kept),
+            };
+        let (query, from, until) = (read_query(row[5]), time(6, 9)?, time(7, 10)?);
         let conditions = Conditions { country, device, system, language, referrer, query, from, until };
         Ok(Rule { conditions, long_url: Target::trusted(row[8].to_owned()) })
     };
     form.rows(&RULE_INPUTS).into_iter().enumerate().map(rule).collect()
+}
+
+/// Rows can be moved and edited, so a cell is traced to the most alike of those that had its text.
+fn likest<'a>(earlier: &'a [Vec<&str>], row: &[&str], column: usize) -> Option<&'a Vec<&'a str>> {
+    let likeness = |other: &&Vec<&str>| other.iter().zip(row).filter(|(before, now)| before == now).count();
+    earlier.iter().take(MAX_RULES).filter(|other| other[column] == row[column]).max_by_key(likeness)
 }
 
 /// Where no weight is given, or only the 1 that equal shares are shown with, the shares are equal.

@@ -1,0 +1,53 @@
+//! Values that a form's fields cannot hold exactly.
+
+use super::*;
+
+/// What a page's inputs hold.
+fn inputs(page: Response) -> Vec<(String, String)> {
+    let attribute = |tag: &str, name: &str| {
+        let value = tag.split_once(&format!(" {name}=\""))?.1.split('"').next()?;
+        Some(value.replace("&#34;", "\"").replace("&#38;", "&"))
+    };
+    let page = page.is(200).text();
+    let tags = page.split("<input").skip(1).filter_map(|rest| rest.split('>').next());
+    tags.filter_map(|tag| attribute(tag, "name").zip(attribute(tag, "value"))).collect()
+}
+
+fn pairs(fields: &[(String, String)]) -> Vec<(&str, &str)> {
+    fields.iter().map(|(name, value)| (&**name, &**value)).collect()
+}
+
+#[test]
+fn saving_rules_keeps_the_times_of_the_hour_that_comes_twice() {
+    let node = Node::start();
+    // In Berlin, all three are 02:30.
+    let rules = |target| {
+        json!([
+            {"if": {"from": "2030-10-27T00:30:00Z", "until": "2030-10-27T01:30:00Z"}, "long_url": "https://example.com/a"},
+            {"if": {"country": ["DE"], "from": "2030-10-27T01:30:00.5Z"}, "long_url": target},
+        ])
+    };
+    node.api.link_with("menu", TARGET, json!({"rules": rules("https://example.com/b")}));
+    let mut browser = Browser::sign_in(&node.api);
+    browser.cookie += "; waypost_admin_zone=Europe/Berlin";
+    let mut fields = inputs(browser.get(&node, "/links/menu/edit").mentions("2030-10-27T02:30"));
+    fields.iter_mut().find(|(_, value)| value == "https://example.com/b").unwrap().1 = OTHER_TARGET.to_owned();
+    browser.post(&node, "/links/menu/edit", &pairs(&fields)).is(303);
+    assert_eq!(node.api.read("menu").json()["rules"], rules(OTHER_TARGET));
+}
+
+#[test]
+fn a_missed_path_keeps_its_spaces_and_a_typed_code_does_not() {
+    let node = Node::start();
+    let browser = Browser::sign_in(&node.api);
+    node.visit("/menu%20").is(404);
+    let offer = "/new?custom_alias=menu+";
+    eventually("the missed path", || browser.get(&node, "/").text().contains(offer));
+    let mut fields = inputs(browser.get(&node, offer));
+    fields.insert(0, ("long_url".to_owned(), TARGET.to_owned()));
+    browser.post(&node, "/new", &pairs(&fields)).is(303);
+    node.visit("/menu%20").leads_to(TARGET);
+
+    browser.post(&node, "/new", &[("long_url", OTHER_TARGET), ("custom_alias", " typed ")]).is(303);
+    node.visit("/typed").leads_to(OTHER_TARGET);
+}
