@@ -32,14 +32,19 @@ pub(super) struct Person {
     groups: Vec<String>,
 }
 
+fn groups<'a>(claims: &'a Value, oidc: &OidcSettings) -> &'a Value {
+    claims
+        .get(&oidc.groups_claim)
+        .unwrap_or_else(|| oidc.groups_claim.split('.').fold(claims, |value, key| &value[key]))
+}
+
 impl Person {
     fn new(claims: &Value, oidc: &OidcSettings) -> Self {
         let is_verified = match &claims["email_verified"] {
             Value::Null => oidc.trust_addresses,
             stated => *stated == true || *stated == "true",
         };
-        let claim = claims.get(&oidc.groups_claim);
-        let claim = claim.unwrap_or_else(|| oidc.groups_claim.split('.').fold(claims, |value, key| &value[key]));
+        let claim = groups(claims, oidc);
         let groups = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice);
         let is_named = |group: &&str| oidc.roles.iter().flat_map(|grant| &grant.groups).any(|name| name == group);
         let address = claims["email"].as_str().filter(|address| is_verified && address.contains('@'));

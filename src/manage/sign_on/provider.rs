@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
-use jsonwebtoken::jwk::JwkSet;
+use jsonwebtoken::jwk::{JwkSet, PublicKeyUse};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation};
 use parking_lot::Mutex;
 use reqwest::{Client, RequestBuilder, header};
@@ -84,15 +84,14 @@ impl Provider {
         })
     }
 
-    /// Those of the ID token, and where that lacks the address or groups, those of the UserInfo endpoint too.
+    /// Those of the ID token, and where that lacks what the roles need, those of the UserInfo endpoint too.
     pub async fn claims(&self, oidc: &OidcSettings, callback: &str, attempt: &Token, code: &str) -> Result<Value> {
         let claims = async {
             let tokens = self.redeem(oidc, callback, attempt, code).await.context("redeeming the code")?;
             // Read for each sign-on, so that a rotated key is never missed.
             let keys = ask(self.client.get(self.jwks_uri.clone())).await.context("reading the provider's keys")?;
             let mut claims = verify(&tokens.id_token, &keys, oidc, attempt).context("the ID token")?;
-            let is_complete = ["email", &oidc.groups_claim].iter().all(|name| claims.get(name).is_some());
-            if let Some(url) = self.userinfo_endpoint.clone().filter(|_| !is_complete) {
+            if let Some(url) = self.userinfo_endpoint.clone().filter(|_| !is_complete(&claims, oidc)) {
                 let more = ask(self.client.get(url).bearer_auth(tokens.access_token)).await.context("UserInfo")?;
                 claims = merge(claims, more)?;
             }
@@ -132,20 +131,29 @@ async fn ask<T: DeserializeOwned>(request: RequestBuilder) -> anyhow::Result<T> 
     Ok(serde_json::from_slice(&body)?)
 }
 
+/// A provider may keep any claim for UserInfo, even `email_verified` beside an `email`.
+fn is_complete(claims: &Value, oidc: &OidcSettings) -> bool {
+    let needs_groups = oidc.roles.iter().any(|grant| !grant.groups.is_empty());
+    let has_address = !claims["email"].is_null() && (oidc.trust_addresses || !claims["email_verified"].is_null());
+    has_address && !(needs_groups && super::groups(claims, oidc).is_null())
+}
+
 /// OpenID Connect Core, section 3.1.3.7.
 fn verify(id_token: &str, keys: &JwkSet, oidc: &OidcSettings, attempt: &Token) -> anyhow::Result<Value> {
     let head = jsonwebtoken::decode_header(id_token)?;
     ensure!(head.alg.family() != AlgorithmFamily::Hmac, "it is not signed with a public key");
-    let key = match (&head.kid, &keys.keys[..]) {
-        (Some(id), _) => keys.find(id).context("the provider does not list its key")?,
-        (None, [only]) => only,
-        _ => bail!("it does not name its key"),
-    };
+    // Keys of different kinds or uses may share an id (RFC 7517, section 4.5).
+    let key = (keys.keys.iter())
+        .filter(|key| head.kid.is_none() || key.common.key_id == head.kid)
+        .filter(|key| key.common.public_key_use != Some(PublicKeyUse::Encryption))
+        .filter_map(|key| DecodingKey::from_jwk(key).ok())
+        .find(|key| key.family() == head.alg.family())
+        .context("the provider does not list its key")?;
     let mut validation = Validation::new(head.alg);
     validation.set_issuer(&[&oidc.issuer]);
     validation.set_audience(&[&oidc.client_id]);
     validation.set_required_spec_claims(&["iss", "aud", "sub", "exp"]);
-    let claims: Value = jsonwebtoken::decode(id_token, &DecodingKey::from_jwk(key)?, &validation)?.claims;
+    let claims: Value = jsonwebtoken::decode(id_token, &key, &validation)?.claims;
     let is_shared = claims["aud"].as_array().is_some_and(|audiences| audiences.len() > 1);
     let party = claims.get("azp");
     ensure!(party.map_or(!is_shared, |party| *party == oidc.client_id), "it was issued to another client");
@@ -182,7 +190,9 @@ mod tests {
     fn an_id_token_must_be_the_providers_and_for_this_client_and_attempt() {
         let oidc = OidcSettings { issuer: "https://id.test".into(), client_id: "ours".into(), ..Default::default() };
         let (key, attempt, now) = (new_key(), Token::random(), jiff::Timestamp::now().as_second());
-        let keys = JwkSet { keys: vec![Jwk::from_encoding_key(&key, Algorithm::ES256).unwrap()] };
+        let mut keys = [&new_key(), &key].map(|key| Jwk::from_encoding_key(key, Algorithm::ES256).unwrap());
+        keys[0].common.public_key_use = Some(PublicKeyUse::Encryption);
+        let keys = JwkSet { keys: keys.into() };
         let sound =
             json!({"iss": oidc.issuer, "aud": "ours", "sub": "1", "exp": now + 600, "nonce": attempt.proof("nonce")});
         let passes = |claims: &Value, key: &EncodingKey| {
@@ -204,6 +214,20 @@ mod tests {
             claims[claim] = value;
             assert!(!passes(&claims, &key), "{claims}");
         }
+    }
+
+    #[test]
+    fn user_info_is_asked_only_for_what_the_roles_need() {
+        let granting =
+            |grant| serde_json::from_value(json!({"groups_claim": "realm.roles", "roles": [grant]})).unwrap();
+        let by_address = granting(json!({"role": "admin", "addresses": ["@example.com"]}));
+        let by_group = granting(json!({"role": "admin", "groups": ["ops"]}));
+        let mut claims = json!({"email": "web@example.com"});
+        assert!(!is_complete(&claims, &by_address));
+        claims["email_verified"] = true.into();
+        assert!(is_complete(&claims, &by_address) && !is_complete(&claims, &by_group));
+        claims["realm"] = json!({"roles": []});
+        assert!(is_complete(&claims, &by_group));
     }
 
     #[test]
