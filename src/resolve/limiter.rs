@@ -1,6 +1,7 @@
 //! Rate limits. A window opens with a subject's first act, and counts until it closes. Each node
 //! counts by itself, and takes the fleet's count in place of its own whenever Redis answers.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -78,28 +79,30 @@ impl Limiter {
 
     /// As [`Self::check`], by the fleet's count.
     pub async fn check_everywhere(&self, limit: Limit, subject: u64) -> Result<(), RetryAfter> {
-        self.take(limit, subject, 0).await.and_then(|()| self.check(limit, subject))
+        self.check(limit, subject)?;
+        let Some(redis) = self.redis.as_ref().filter(|_| self.rate(limit).is_some()) else { return Ok(()) };
+        if let Some((count, left)) = redis.counted(&shared_key(limit, subject)).await {
+            *self.window(limit, subject).lock() = Window { closes: Instant::now() + left, count };
+        }
+        self.check(limit, subject)
     }
 
     /// Counts acts, and fails if they are past the limit.
     pub async fn take(&self, limit: Limit, subject: u64, acts: u64) -> Result<(), RetryAfter> {
         let Some(rate) = self.rate(limit) else { return Ok(()) };
         self.check(limit, subject)?;
-        let fresh = || Window { closes: Instant::now() + rate.window, count: 0 };
-        let Ok(window) = self
-            .windows
-            .get_or_insert_with(&(limit, subject), || Ok::<_, std::convert::Infallible>(Arc::new(Mutex::new(fresh()))));
+        let window = self.window(limit, subject);
         // This call is judged by its own place in the count, whatever is added meanwhile.
         let own_verdict = {
             let mut window = window.lock();
             if window.closes <= Instant::now() {
-                *window = fresh();
+                *window = Window { closes: Instant::now() + rate.window, count: 0 };
             }
             window.count += acts;
             window.verdict(rate.count)
         };
         let shared = match &self.redis {
-            Some(redis) => redis.count(&format!("limit:{limit:?}:{subject:x}"), acts, rate.window).await,
+            Some(redis) => redis.count(&shared_key(limit, subject), acts, rate.window).await,
             None => None,
         };
         let Some((count, left)) = shared else { return own_verdict };
@@ -108,6 +111,17 @@ impl Limiter {
         *window = Window { closes: Instant::now() + left, count };
         window.verdict(rate.count)
     }
+
+    /// A new one is closed.
+    fn window(&self, limit: Limit, subject: u64) -> Arc<Mutex<Window>> {
+        let closed = || Ok::<_, Infallible>(Arc::new(Mutex::new(Window { closes: Instant::now(), count: 0 })));
+        let Ok(window) = self.windows.get_or_insert_with(&(limit, subject), closed);
+        window
+    }
+}
+
+fn shared_key(limit: Limit, subject: u64) -> String {
+    format!("limit:{limit:?}:{subject:x}")
 }
 
 impl Window {

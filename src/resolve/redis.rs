@@ -26,6 +26,9 @@ const ENTRY_OVERHEAD: usize = 128;
 /// Nobody waits for a write, so it gets at least this long before it counts as a failure.
 const PUT_PATIENCE: Duration = Duration::from_secs(1);
 
+/// A stream that expires takes its unread entries and consumer groups along, which no quiet spell may cause.
+const LEAST_STREAM_TTL: Duration = Duration::from_hours(24 * 90);
+
 /// Each has a connection of its own, so that a refused command or a backlog in one spares the others.
 #[derive(Clone, Copy, Debug)]
 pub enum Duty {
@@ -109,13 +112,19 @@ impl Redis {
         circuit.judge(timeout_at(deadline, circuit.connection.count(key, more, window)).await)
     }
 
+    /// As [`Self::count`], but only reads, and gives `None` also where nothing has been counted.
+    pub async fn counted(&self, key: &str) -> Option<(u64, Duration)> {
+        let deadline = Instant::now() + self.timeout;
+        let circuit = self.breaker.circuit(deadline).await?;
+        circuit.judge(timeout_at(deadline, circuit.connection.counted(key)).await)?
+    }
+
     /// Adds entries to a stream, which Redis trims to about `max_length`. `false` if they may not have arrived.
     pub async fn append(&self, key: &str, max_length: u64, entries: &[Vec<(&str, impl AsRef<str>)>]) -> bool {
         let deadline = Instant::now() + self.timeout.max(PUT_PATIENCE);
         let Some(circuit) = self.breaker.circuit(deadline).await else { return false };
-        circuit
-            .judge(timeout_at(deadline, circuit.connection.append(key, max_length, entries, self.ttl)).await)
-            .unwrap_or(false)
+        let appended = circuit.connection.append(key, max_length, entries, self.ttl.max(LEAST_STREAM_TTL));
+        circuit.judge(timeout_at(deadline, appended).await).unwrap_or(false)
     }
 
     /// Tries reading and writing on a connection of its own, and names what is wrong.

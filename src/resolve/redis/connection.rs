@@ -76,6 +76,14 @@ impl Connection {
         Ok((count, u64::try_from(left).map_or(window, Duration::from_millis)))
     }
 
+    /// A count and the time that it has left, if there is one.
+    pub async fn counted(&self, key: &str) -> RedisResult<Option<(u64, Duration)>> {
+        let commands = ["MGET", "PTTL"].map(|name| self.command(name, &[key.to_owned()]));
+        let replies = Value::Array(self.send(commands.into_iter()).await?).extract_error()?;
+        let ([count], left): ([Option<u64>; 1], i64) = redis::from_redis_value(replies)?;
+        Ok(count.zip(u64::try_from(left).ok().map(Duration::from_millis)))
+    }
+
     /// Whether Redis took every entry.
     pub async fn append(
         &self,

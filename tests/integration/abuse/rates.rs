@@ -117,6 +117,9 @@ fn nodes_share_their_counts_through_redis_with_these_commands() {
     let limits = "rate_limits: {failed_sign_ins: 2/h, misses: 2/h}";
     let nodes = [(); 2].map(|()| Setup::on(&store).caching_in(&url).yaml(THREE_WRITES).yaml(limits).start());
 
+    nodes[0].api.get("/api/urls").is(200);
+    assert!(!redis.ask::<String>("INFO commandstats").contains("incrby"), "a right key counts nothing");
+
     let statuses = at_once(10, |turn| nodes[turn % 2].send(shortening(TARGET)).status);
     assert_eq!(statuses.iter().filter(|&&status| status == 201).count(), 3, "{statuses:?}");
     for node in &nodes {

@@ -43,7 +43,7 @@ fn an_entry_says_what_reports_know_and_a_stop_sends_the_last_ones() {
         "device": "mobile", "browser": "Safari", "system": "iOS"});
     assert_eq!(json!(entries), json!([person, {"site": "default", "code": "menu", "bot": "true"}]));
     assert_eq!(redis.ask::<Vec<::redis::Value>>("ACL LOG"), []);
-    assert!(redis.ask::<i64>("TTL waypost:clicks") > 0);
+    assert!(redis.ask::<i64>("TTL waypost:clicks") > 30 * 86_400, "a quiet month must not end it");
     assert_eq!(redis.ask::<String>("GET other:key"), "theirs");
 }
 
