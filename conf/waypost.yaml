@@ -179,8 +179,12 @@ targets:
   allowed_files: []
   blocked_hosts: []
   blocked_files: []
-  # Asks a Safe Browsing service about each new target, which tells it that target. By default Google's.
-  # safe_browsing: { api_key: KEY, url: "https://safebrowsing.googleapis.com/v4/threatMatches:find" }
+  # Asks a Safe Browsing service about each target, which tells it that target. By default Google's.
+  # safe_browsing:
+  #   api_key: KEY
+  #   url: https://safebrowsing.googleapis.com/v4/threatMatches:find
+  #   # How often existing links are asked about again.
+  #   recheck_every: 24h
 
 previews:
   # Fetch targets in the background, for their titles and images and to find those that have died.

@@ -27,7 +27,7 @@ use tracing_subscriber::prelude::*;
 pub use module::{ShortLinks, StartError};
 
 use crate::cli::{self, Arguments, Command, Output, ServeArguments};
-use crate::config::{ConfigError, LogFormat, LogLevel, LogSettings, Settings};
+use crate::config::{ConfigError, LogFormat, LogLevel, LogSettings, Settings, StoreUrl};
 use crate::edge::{Pools, Upstreams, tls};
 use crate::link::Site;
 use crate::manage::{Manager, SiteProbe};
@@ -109,11 +109,20 @@ fn runtime() -> anyhow::Result<tokio::runtime::Runtime> {
 }
 
 fn store(settings: &Settings) -> Result<Store, ConfigError> {
+    if let StoreUrl::Sqlite(path) = &settings.store.url {
+        stores::require_writable(path)?;
+    }
     Store::new(&settings.store).map_err(|error| ConfigError::one("store.url", error))
 }
 
 /// For a command that works on the store directly.
 async fn manager(mut settings: Settings) -> anyhow::Result<Manager> {
+    // The default path is relative, so a command in the wrong folder would seem to work.
+    if let StoreUrl::Sqlite(path) = &settings.store.url
+        && !path.exists()
+    {
+        tracing::warn!("there is no store at {}, so this begins a new one", std::path::absolute(path)?.display());
+    }
     let store = store(&settings)?;
     // A site given to `serve --upstream` is in no file, and these commands must guard its pages too.
     if settings.upstreams.is_empty()

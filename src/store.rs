@@ -33,7 +33,7 @@ use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 
 pub use clicks::{Click, ClickBatch, Label, Labels, OpenBatch, PARTS, Snapshot, Subject};
-use database::{Database, Lane, Purpose, Rows, Statement, Transaction, each};
+use database::{Database, Lane, Purpose, Rows, Statement, Transaction, each, only_row};
 pub use error::{Outage, Result, StoreError};
 pub use export::{Counted, Export, Pick};
 pub use feed::{Change, Head};
@@ -87,6 +87,16 @@ impl Store {
     /// Connects and reads the format, and migrates nothing.
     pub async fn check(&self) -> Result<()> {
         migrate::is_current(&*self.0.database).await.map(drop)
+    }
+
+    /// Reads every page of a SQLite store.
+    pub async fn check_pages(&self) -> Result<()> {
+        let [rows] =
+            each(self.0.database.read(Lane::General, vec![Statement::new("PRAGMA quick_check(1)", [])]).await?)?;
+        match only_row(rows)?.text()?.lines().last().unwrap_or_default() {
+            "ok" => Ok(()),
+            fault => Err(StoreError::damaged(format_args!("{fault}; restore a backup"))),
+        }
     }
 
     pub async fn check_replica(&self, index: usize) -> Result<()> {

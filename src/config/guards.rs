@@ -28,6 +28,12 @@ pub struct SafeBrowsingSettings {
     pub api_key: String,
     /// Unset: Google's.
     pub url: Option<WebUrl>,
+    #[serde(default = "daily", deserialize_with = "duration")]
+    pub recheck_every: Duration,
+}
+
+fn daily() -> Duration {
+    Duration::from_hours(24)
 }
 
 #[derive(Clone, PartialEq, Deserialize)]

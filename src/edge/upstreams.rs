@@ -6,11 +6,13 @@ mod probe;
 mod tunnel;
 
 use std::convert::Infallible;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use foldhash::HashMap;
+use futures::FutureExt;
 use futures::future::join_all;
 use url::Url;
 
@@ -50,6 +52,14 @@ impl Upstreams {
         Arc::new(Self { pools: ArcSwap::from_pointee(pools), prober: probe::Prober::default() })
     }
 
+    /// Pingora panics if it cannot read the system's certificates, so a node does not leave that to the first
+    /// check, which may come because no file descriptors are left.
+    pub fn prepare_checks(&self) {
+        if !self.pools.load().0.is_empty() {
+            self.prober.connector();
+        }
+    }
+
     pub fn replace(&self, pools: Pools) {
         for (name, pool) in &pools.0 {
             self.pool(name).inspect(|before| pool.take_over_from(before));
@@ -80,7 +90,10 @@ impl Upstreams {
                 {
                     let (this, pool, endpoint) = (self.clone(), pool.clone(), endpoint.clone());
                     tokio::spawn(async move {
-                        endpoint.end_check(this.prober.health(&pool, &endpoint).await, pool.settings.health_every)
+                        // A check that never ended would leave the address down for good.
+                        let health = AssertUnwindSafe(this.prober.health(&pool, &endpoint)).catch_unwind().await;
+                        let health = health.unwrap_or_else(|_| Err("the check panicked".to_owned()));
+                        endpoint.end_check(health, pool.settings.health_every)
                     });
                 }
             }

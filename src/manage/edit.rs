@@ -27,6 +27,13 @@ pub enum Change {
     },
 }
 
+impl Change {
+    /// With its `expired_url`, a link that is off would go on redirecting, to wherever its owner likes.
+    pub(super) fn take_down() -> Self {
+        Self::Edit(LinkFields { disabled: Some(Some(true)), expired_url: Some(None), ..LinkFields::default() }.into())
+    }
+}
+
 /// The same change for many links.
 #[derive(Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]

@@ -176,11 +176,9 @@ fn require_good_reputation(claim: &Claim<'_>, threats: &Result<HashMap<String, S
         Ok(threats) => match new_targets(claim.before, claim.link)
             .find_map(|(field, target)| Some((field, threats.get(target.as_str())?)))
         {
-            Some((field, kind)) => Err(Refusal::of_field(
-                Kind::TargetBlocked,
-                field,
-                format_args!("is listed as {}", kind.to_lowercase().replace('_', " ")),
-            )),
+            Some((field, kind)) => {
+                Err(Refusal::of_field(Kind::TargetBlocked, field, format_args!("is listed as {kind}")))
+            }
             None => Ok(()),
         },
         Err(_) if claim.link.options.is_anonymous && claim.before.is_none() => {

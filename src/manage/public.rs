@@ -161,9 +161,7 @@ impl Manager {
         actor.require_admin("act on reports of abuse")?;
         let link = self.existing(self.policy.load_full().site_for(actor, site)?, code).await?.link;
         if ruling == Ruling::Disable {
-            // Or it would go on redirecting, to wherever its owner likes.
-            let fields = LinkFields { disabled: Some(Some(true)), expired_url: Some(None), ..LinkFields::default() };
-            self.change(actor, site, code, Change::Edit(fields.into()), None).await?;
+            self.change(actor, site, code, Change::take_down(), None).await?;
         }
         Ok(self.store.remove_complaints(link.id).await?)
     }

@@ -1,4 +1,6 @@
-//! Asks a Safe Browsing service (the Lookup API, version 4) about new targets.
+//! Asks a Safe Browsing service (the Lookup API, version 4) about targets.
+
+mod recheck;
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -38,6 +40,10 @@ struct Threat {
     url: String,
 }
 
+fn in_words(threat_type: &str) -> String {
+    threat_type.to_lowercase().replace('_', " ")
+}
+
 impl Reputation {
     pub fn new(settings: SafeBrowsingSettings) -> Self {
         Self { settings, client: tokio::sync::OnceCell::new() }
@@ -49,7 +55,7 @@ impl Reputation {
         for some in urls.chunks(URLS_PER_REQUEST) {
             // The request's URL holds the key.
             let found = self.ask(some).await.map_err(|error| error.without_url().to_string())?;
-            threats.extend(found.matches.into_iter().map(|found| (found.threat.url, found.threat_type)));
+            threats.extend(found.matches.into_iter().map(|found| (found.threat.url, in_words(&found.threat_type))));
         }
         Ok(threats)
     }

@@ -11,6 +11,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use prometheus::{IntCounterVec, IntGaugeVec};
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -61,6 +62,8 @@ pub struct Webhook {
     /// Names it in logs and metrics, since a URL can hold a token.
     position: String,
     id: String,
+    /// The stored progress lapses if the clock jumps far ahead, and is then put back from this.
+    last_known: Arc<Mutex<Option<Stamp>>>,
     client: reqwest::Client,
 }
 
@@ -71,6 +74,7 @@ impl Webhook {
             manager,
             position: position.to_string(),
             id: STANDARD.encode(&Sha256::digest(settings.url.0.as_str())[..12]),
+            last_known: Arc::default(),
             client: client.user_agent(concat!("Waypost/", env!("CARGO_PKG_VERSION"))).build()?,
             settings,
         })
@@ -81,9 +85,11 @@ impl Webhook {
         let (store, name) = (&self.manager.store, format!("{PROGRESS}{}", self.id));
         loop {
             if let Some(stamp) = store.secrets(&name).await?.get(&name).and_then(|stamp| stamp.parse().ok()) {
-                return Ok(Stamp(stamp));
+                return Ok(*self.last_known.lock().insert(Stamp(stamp)));
             }
-            store.claim_secret(&name, &store.head().await?.stamp.0.to_string(), FORGOTTEN_AFTER).await?;
+            let start = *self.last_known.lock();
+            let start = start.unwrap_or(store.head().await?.stamp);
+            store.claim_secret(&name, &start.0.to_string(), FORGOTTEN_AFTER).await?;
         }
     }
 
@@ -112,7 +118,7 @@ impl Webhook {
     /// Whether this node had the turn, and all went well.
     async fn take_turn(&self, pause: &mut Option<Duration>) -> Result<bool> {
         let (store, turn, began) = (&self.manager.store, format!("webhook turn {}", self.id), Instant::now());
-        if !store.claim_secret(&turn, &rand::random::<u64>().to_string(), TURN).await? {
+        if !store.claim_turn(&turn, TURN, LONGEST_PAUSE).await? {
             return Ok(false);
         }
         let mut progress = self.progress().await?;

@@ -32,8 +32,12 @@ pub struct HostLists {
 
 type Versions = Vec<Option<(SystemTime, u64)>>;
 
+/// A file that cannot be opened has none, so it is read again once it can.
 fn versions(settings: &TargetSettings) -> Versions {
-    let version = |file: &PathBuf| file.metadata().and_then(|about| Ok((about.modified()?, about.len()))).ok();
+    let version = |file: &PathBuf| {
+        let about = std::fs::File::open(file).ok()?.metadata().ok()?;
+        Some((about.modified().ok()?, about.len()))
+    };
     settings.allowed_files.iter().chain(&settings.blocked_files).map(version).collect()
 }
 
@@ -117,6 +121,10 @@ impl Guards {
             let current = self.hosts.load_full();
             let earlier = std::mem::replace(&mut seen, versions(&current.settings));
             if seen == current.versions || seen != earlier || seen == std::mem::replace(&mut tried, seen.clone()) {
+                continue;
+            }
+            if current.versions.iter().zip(&seen).any(|pair| matches!(pair, (Some((_, 1..)), Some((_, 0))))) {
+                tracing::warn!("keeping the earlier host lists: a file has become empty, as after a failed download");
                 continue;
             }
             let settings = current.settings.clone();

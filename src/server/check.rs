@@ -66,7 +66,11 @@ async fn connection_faults(settings: &Settings) -> Result<Vec<String>, ConfigErr
         |key: &str, result: Result<(), String>| faults.extend(result.err().map(|cause| format!("{key}: {cause}")));
 
     let store = super::store(settings)?;
-    note("store.url", store.check().await.map_err(|error| error.to_string()));
+    let checked = match store.check().await {
+        Ok(()) if !settings.store.url.is_postgres() => store.check_pages().await,
+        checked => checked,
+    };
+    note("store.url", checked.map_err(|error| error.to_string()));
     for index in 0..store.replicas() {
         note(&format!("store.replicas[{index}]"), store.check_replica(index).await.map_err(|error| error.to_string()));
     }

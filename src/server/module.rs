@@ -1,10 +1,12 @@
 //! Short links as a module of any Pingora proxy. The binary is built on the same parts.
 
 use std::convert::Infallible;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::FutureExt;
 use pingora::http::ResponseHeader;
 use pingora::server::ShutdownWatch;
 use pingora::services::background::{BackgroundService, GenBackgroundService, background_service};
@@ -125,10 +127,26 @@ pub fn keep_running<T: Clone + Send + 'static, F: Future<Output = Infallible> + 
     let subject = subject.clone();
     tokio::spawn(async move {
         while tokio::spawn(job(subject.clone())).await.is_err_and(|error| error.is_panic()) {
-            tracing::error!("{name} panicked, and starts again");
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            pause_after_panic(name).await;
         }
     });
+}
+
+/// As [`Saver::run`]. After a panic it goes on with the clicks that it holds, unless it was stopping.
+pub async fn keep_saving(saver: &mut Saver, stop: impl Future<Output = ()>) -> u64 {
+    let stop = stop.shared();
+    loop {
+        match AssertUnwindSafe(saver.run(stop.clone())).catch_unwind().await {
+            Ok(lost) => return lost,
+            Err(panic) if stop.peek().is_some() => std::panic::resume_unwind(panic),
+            Err(_) => pause_after_panic("saving clicks").await,
+        }
+    }
+}
+
+async fn pause_after_panic(job: &str) {
+    tracing::error!("{job} panicked, and starts again");
+    tokio::time::sleep(Duration::from_secs(1)).await;
 }
 
 /// `false` if the store is down: the site must still be served, and links follow when it is back.
@@ -148,7 +166,7 @@ struct Background(ShortLinks);
 impl BackgroundService for Background {
     async fn start(&self, mut shutdown: ShutdownWatch) {
         let mut saver = self.0.start_jobs();
-        saver.run(async { drop(shutdown.changed().await) }).await;
+        keep_saving(&mut saver, async { drop(shutdown.changed().await) }).await;
         loop {
             saver.run(tokio::time::sleep(SAVE_WHILE_STOPPING)).await;
         }

@@ -156,6 +156,7 @@ impl Node {
     /// The jobs run as long as the runtime. The saver of clicks is the caller's to run.
     pub fn start_jobs(&self) -> Saver {
         crate::metrics::report_build();
+        self.upstreams.prepare_checks();
         keep_running("resolving upstreams", &self.upstreams, Upstreams::keep_resolving);
         keep_running("checking upstreams", &self.upstreams, Upstreams::keep_checking);
         for certificates in [&self.certificates, &self.admin_certificates] {
@@ -170,6 +171,7 @@ impl Node {
         self.previewer
             .iter()
             .for_each(|previewer| keep_running("fetching previews", previewer, Previewer::keep_fetching));
+        keep_running("checking targets again", &self.manager, Manager::keep_rechecking);
         keep_running("indexing links", &self.module.store, Store::keep_indexing);
         let keeper = (self.manager.clone(), self.settings.retention.clone());
         keep_running("housekeeping", &keeper, |(manager, retention)| manager.keep_house(retention));
@@ -238,7 +240,7 @@ impl CertificateStorage for Store {
         Ok(self.put_secret(name, text, lasts).await?)
     }
 
-    async fn claim(&self, name: &str, lasts: Duration) -> anyhow::Result<bool> {
-        Ok(self.claim_secret(name, &rand::random::<u64>().to_string(), lasts).await?)
+    async fn claim(&self, name: &str, lasts: Duration, longest: Duration) -> anyhow::Result<bool> {
+        Ok(self.claim_turn(name, lasts, longest).await?)
     }
 }

@@ -15,6 +15,7 @@ use tokio::time::{sleep, timeout};
 
 use super::admin::AdminListener;
 use super::listeners::{Listeners, accept, connection_limit};
+use super::module::keep_saving;
 use super::node::{ADMIN_KEY_VARIABLE, Node};
 use super::upgrade::{Predecessor, Succession};
 use super::workers;
@@ -65,7 +66,7 @@ pub async fn serve(mut settings: Settings, file: Option<&Path>, arguments: &Serv
 
     let (stop_saving, saving_stopped) = oneshot::channel::<()>();
     let mut saver = node.start_jobs();
-    let saving = tokio::spawn(async move { saver.run(async { drop(saving_stopped.await) }).await });
+    let saving = tokio::spawn(async move { keep_saving(&mut saver, async { drop(saving_stopped.await) }).await });
     let (is_stopping, to_hand_over) = (watch::Sender::new(false), listeners.duplicates()?);
     let (edge, admin) = start(&node, listeners, &is_stopping)?;
     let succession = match predecessor {

@@ -1,22 +1,36 @@
-//! `waypost backup` and `waypost copy`.
+//! Stores as wholes: checks of their files, `waypost backup` and `waypost copy`.
 
 use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
+use rustix::fs::{Access, access};
+use rustix::io::Errno;
 use serde_json::json;
 
 use crate::cli::Output;
 use crate::config::{ConfigError, Settings, StoreSettings, StoreUrl};
 use crate::store::Store;
 
+/// SQLite would open such a file for reading without a word, and give the log beside it the same permissions.
+pub fn require_writable(file: &Path) -> Result<(), ConfigError> {
+    let folder = file.parent().map(|folder| if folder == "" { Path::new(".") } else { folder });
+    for path in folder.into_iter().chain([file]) {
+        if let Err(cause @ (Errno::ACCESS | Errno::ROFS)) = access(path, Access::WRITE_OK) {
+            return Err(ConfigError::one("store.url", format_args!("{} cannot be written: {cause}", path.display())));
+        }
+    }
+    Ok(())
+}
+
 /// A mistyped path would otherwise make an empty store, and copy that.
 fn existing_store(settings: &Settings) -> anyhow::Result<Store> {
     if let StoreUrl::Sqlite(path) = &settings.store.url {
         ensure!(path.exists(), "there is no store at {}", path.display());
     }
-    Ok(super::store(settings)?)
+    // It is only read, which may be all that a failing disk still allows.
+    Ok(Store::new(&settings.store).map_err(|error| ConfigError::one("store.url", error))?)
 }
 
 pub async fn back_up(settings: &Settings, destination: &Path, output: Output) -> anyhow::Result<()> {

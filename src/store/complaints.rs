@@ -29,6 +29,11 @@ impl Store {
         self.execute(insert).await.map(drop)
     }
 
+    pub async fn has_complaint(&self, link_id: LinkId, reason: &str) -> Result<bool> {
+        let select = sql!("SELECT link_id FROM waypost_complaints WHERE link_id = $1 AND reason = $2", link_id, reason);
+        Ok(!self.query(Lane::General, select).await?.is_empty())
+    }
+
     /// The oldest, about links of a site that are not deleted.
     pub async fn complaints(&self, site: &str, limit: usize) -> Result<Vec<Complaint>> {
         let text = format!(

@@ -1,23 +1,24 @@
 //! Brings a store to this release's format, in one transaction that one node runs at a time.
 
 use super::clicks::SITES_PART;
-use super::database::{Database, Insert, Lane, Purpose, Rows, Statement, each, sql};
+use super::database::{Database, Insert, Lane, Purpose, Rows, Statement, each, only_row, sql};
 use super::{Result, Stamp, StoreError, now};
 
 /// The script at index `n` turns format `n` into `n + 1`.
 const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
 const FORMAT: i64 = MIGRATIONS.len() as i64;
 
+const FIND_META: &str = "SELECT count(*) FROM pg_class WHERE pg_table_is_visible(oid) AND relname = 'waypost_meta'";
 const READ_FORMAT: &str = "SELECT value FROM waypost_meta WHERE name = 'format'";
 
 /// Takes no lock, and needs no right to create tables.
 pub async fn is_current(database: &dyn Database) -> Result<bool> {
-    match database.read(Lane::General, vec![sql!(READ_FORMAT)]).await {
-        Ok(results) => Ok(format(results.into_iter().flatten().collect())? == FORMAT),
-        // Most likely there are no tables yet. Any other fault shows again in `run`.
-        Err(StoreError::Failed(_)) => Ok(false),
-        Err(other) => Err(other),
+    let [tables] = each(database.read(Lane::General, vec![sql!(FIND_META)]).await?)?;
+    if only_row(tables)?.int()? == 0 {
+        return Ok(false);
     }
+    let [rows] = each(database.read(Lane::General, vec![sql!(READ_FORMAT)]).await?)?;
+    Ok(format(rows)? == FORMAT)
 }
 
 pub async fn run(database: &dyn Database) -> Result<()> {

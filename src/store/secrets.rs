@@ -30,12 +30,23 @@ impl Store {
 
     /// Writes an entry unless there is one with another text that has not lapsed, and says whether it did.
     pub async fn claim_secret(&self, name: &str, text: &str, lasts: Duration) -> Result<bool> {
+        self.claim(name, text, lasts, lasts).await
+    }
+
+    /// Gives one caller at a time the turn at a job. Its holder may put the next off for up to `longest`.
+    pub async fn claim_turn(&self, name: &str, lasts: Duration, longest: Duration) -> Result<bool> {
+        self.claim(name, &rand::random::<u64>().to_string(), lasts, longest).await
+    }
+
+    /// An entry that lasts far beyond `longest` was written by a wrong clock, and must not hold the job up.
+    async fn claim(&self, name: &str, text: &str, lasts: Duration, longest: Duration) -> Result<bool> {
         let claim = sql!(
-            format!("{UPSERT} WHERE s.lapses_at <= $4 OR s.text = excluded.text RETURNING name"),
+            format!("{UPSERT} WHERE s.lapses_at <= $4 OR s.lapses_at > $5 OR s.text = excluded.text RETURNING name"),
             name,
             text,
             after(lasts),
-            now().as_microsecond()
+            now().as_microsecond(),
+            after(longest.saturating_mul(2)),
         );
         Ok(!self.execute(claim).await?.is_empty())
     }

@@ -3,6 +3,8 @@
 //! The ordinary path is the example proxy, which gets each request whole on a connection of its own.
 //! `TEST_SEED` picks other requests than the usual ones.
 
+mod http2;
+
 use std::time::Duration;
 
 use rand::prelude::*;
@@ -132,19 +134,39 @@ fn write_in_pieces(connection: &Connection, bytes: &[u8], random: &mut StdRng) {
     }
 }
 
-#[test]
-fn the_front_door_answers_and_counts_as_the_ordinary_path_does() {
-    let seed = std::env::var("TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
-    let random = &mut StdRng::seed_from_u64(seed);
-    let site = MockSite::with_pages(&["/page", "/"]);
+fn seed() -> u64 {
+    std::env::var("TEST_SEED").map_or(1, |seed| seed.parse().unwrap())
+}
+
+/// Both on one store.
+fn both_ways_to(site: &MockSite) -> (Node, OwnProxy) {
     let node = Setup::new()
-        .in_front_of(&site)
+        .in_front_of(site)
         .yaml(&format!("sites: {{brief: {{public_url: 'https://brief.test', upstreams: ['{}']}}}}", site.url()));
     let node = node.start();
     make_links(&node.api);
-    let mut ordinary = OwnProxy::start(&node.setup, &site);
+    let mut ordinary = OwnProxy::start(&node.setup, site);
     // Stock Pingora logs each malformed request as an error.
     ordinary.process.tolerate("pingora");
+    (node, ordinary)
+}
+
+/// Waits for the clicks of the ordinary path's answers, and then for as many of each kind from the front door's.
+fn counts_alike<'a>(node: &Node, ordinary: impl Iterator<Item = &'a Response>, through_the_door: impl FnOnce()) {
+    let redirects = ordinary.filter(|it| it.header("location").is_some_and(|to| !to.starts_with(FALLBACK))).count();
+    assert!(redirects > CONNECTIONS, "too few redirects to show anything");
+    let totals = || ["default", "brief"].map(|site| <[u64; 2]>::from(node.api.totals(site))).concat();
+    counts_up_to(redirects as u64, || totals().iter().sum());
+    let ordinary_totals = totals();
+    through_the_door();
+    counts_up_to(2 * redirects as u64, || totals().iter().sum());
+    assert_eq!(totals(), ordinary_totals.iter().map(|count| 2 * count).collect::<Vec<_>>());
+}
+
+#[test]
+fn the_front_door_answers_and_counts_as_the_ordinary_path_does() {
+    let (seed, site) = (seed(), MockSite::with_pages(&["/page", "/"]));
+    let (random, (node, ordinary)) = (&mut StdRng::seed_from_u64(seed), both_ways_to(&site));
 
     let mut conversations = Vec::new();
     for _ in 0..CONNECTIONS {
@@ -153,26 +175,19 @@ fn the_front_door_answers_and_counts_as_the_ordinary_path_does() {
         let answers: Vec<_> = requests.iter().map(|request| ordinary.send(request.clone())).collect();
         conversations.push((requests, answers));
     }
-    let answers = conversations.iter().flat_map(|(_, answers)| answers);
-    let redirects = answers.filter(|it| it.header("location").is_some_and(|to| !to.starts_with(FALLBACK))).count();
-    assert!(redirects > CONNECTIONS, "too few redirects to show anything");
-    let totals = || ["default", "brief"].map(|site| <[u64; 2]>::from(node.api.totals(site))).concat();
-    counts_up_to(redirects as u64, || totals().iter().sum());
-    let ordinary_totals = totals();
-
-    for (requests, answers) in conversations {
-        let mut connection = node.connect();
-        write_in_pieces(&connection, &requests.iter().flat_map(Request::bytes).collect::<Vec<_>>(), random);
-        for (request, expected) in requests.iter().zip(answers) {
-            let context = format!("seed {seed}: {:.600}", request.bytes().escape_ascii().to_string());
-            let answer = connection.answer_to(request).unwrap_or_else(|error| panic!("{context}: {error}"));
-            assert_eq!(answer.status, expected.status, "{context}");
-            // How a refusal is worded is each proxy's own affair.
-            if expected.status != 400 {
-                assert_eq!(answer.substance(), expected.substance(), "{context}");
+    counts_alike(&node, conversations.iter().flat_map(|(_, answers)| answers), || {
+        for (requests, answers) in &conversations {
+            let mut connection = node.connect();
+            write_in_pieces(&connection, &requests.iter().flat_map(Request::bytes).collect::<Vec<_>>(), random);
+            for (request, expected) in requests.iter().zip(answers) {
+                let context = format!("seed {seed}: {:.600}", request.bytes().escape_ascii().to_string());
+                let answer = connection.answer_to(request).unwrap_or_else(|error| panic!("{context}: {error}"));
+                assert_eq!(answer.status, expected.status, "{context}");
+                // How a refusal is worded is each proxy's own affair.
+                if expected.status != 400 {
+                    assert_eq!(answer.substance(), expected.substance(), "{context}");
+                }
             }
         }
-    }
-    counts_up_to(2 * redirects as u64, || totals().iter().sum());
-    assert_eq!(totals(), ordinary_totals.iter().map(|count| 2 * count).collect::<Vec<_>>());
+    });
 }

@@ -2,7 +2,7 @@
 
 mod acme;
 mod browser;
-mod client;
+pub mod client;
 mod examples;
 mod forwarding;
 mod framing;
@@ -43,9 +43,4 @@ fn websocket_request() -> Request {
 fn assert_echoes(socket: &mut Connection, message: &str) {
     socket.write(format!("{message}\n").as_bytes()).unwrap();
     assert_eq!(socket.line().unwrap(), message);
-}
-
-#[track_caller]
-fn comes_to_log(process: &Process, text: &str) {
-    eventually(&format!("{text:?} in the log"), || process.stderr().contains(text));
 }

@@ -30,6 +30,7 @@ mod keys;
 mod large_stores;
 mod listing;
 mod long_lists;
+mod machine;
 mod matching;
 mod module;
 mod operations;

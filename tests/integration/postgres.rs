@@ -26,6 +26,7 @@ fn tls_verifies_the_server_and_shows_our_certificate() {
 
     let node = Setup::at(&(url("127.0.0.1", "verify-full", &authority) + &ours)).start();
     Batch::make(&node, "link").is_right_on(&node);
+    assert!(!server.daemon.log().contains("ERROR"), "the first use of an empty database is no fault");
     Setup::at(&(url("other.test", "verify-ca", &authority) + &ours)).run(&["check"]).exits(0);
 
     for (url, cause) in [
@@ -36,6 +37,9 @@ fn tls_verifies_the_server_and_shows_our_certificate() {
     ] {
         Setup::at(&url).run(&["serve"]).exits(1).mentions(cause);
     }
+    let from_variables = Setup::at(&format!("postgres://waypost@other.test:{port}/links?hostaddr=127.0.0.1{ours}"));
+    let from_variables = from_variables.env("PGSSLMODE", "verify-full").env("PGSSLROOTCERT", &authority.path("ca.crt"));
+    from_variables.run(&["check"]).exits(1).mentions("not valid for name");
     Setup::at(&(url("127.0.0.1", "verify-full", &authority) + &identity(&stranger))).run(&["check"]).exits(1);
 }
 

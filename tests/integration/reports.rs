@@ -22,7 +22,7 @@ const GOOGLEBOT: &str = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.goo
 /// The example in the tests of the Standard Webhooks libraries.
 const WEBHOOK_SECRET: &str = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw";
 
-fn with_webhooks(setup: Setup, urls: &[String]) -> Setup {
+pub fn with_webhooks(setup: Setup, urls: &[String]) -> Setup {
     let hooks: Vec<_> = urls.iter().map(|url| json!({"url": url, "secret": WEBHOOK_SECRET})).collect();
     setup.yaml(&json!({"webhooks": hooks}).to_string())
 }

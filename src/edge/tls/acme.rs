@@ -10,7 +10,8 @@ use anyhow::{Context, Result, bail};
 use arc_swap::ArcSwap;
 use async_trait::async_trait;
 use instant_acme::{
-    Account, AuthorizationStatus, ChallengeType, Identifier, NewAccount, NewOrder, OrderStatus, RetryPolicy,
+    Account, AccountBuilder, AuthorizationStatus, ChallengeType, Identifier, NewAccount, NewOrder, OrderStatus,
+    RetryPolicy,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,9 @@ const CHALLENGES_FRESH_FOR: Duration = Duration::from_millis(250);
 const FIRST_PAUSE: Duration = Duration::from_mins(1);
 const LONGEST_PAUSE: Duration = Duration::from_hours(3);
 
+const CLOCKS_AGREE_WITHIN: Duration = Duration::from_hours(1);
+const UNKNOWN_ACCOUNT: &str = "urn:ietf:params:acme:error:accountDoesNotExist";
+
 /// Named texts that all nodes share.
 #[async_trait]
 pub trait CertificateStorage: Send + Sync {
@@ -40,7 +44,8 @@ pub trait CertificateStorage: Send + Sync {
     /// `None` keeps it for good.
     async fn write(&self, name: &str, text: &str, lasts: Option<Duration>) -> Result<()>;
     /// Writes an entry unless there is one that has not lapsed, and says whether it did.
-    async fn claim(&self, name: &str, lasts: Duration) -> Result<bool>;
+    /// One that lasts far beyond `longest` does not count.
+    async fn claim(&self, name: &str, lasts: Duration, longest: Duration) -> Result<bool>;
 }
 
 pub struct Acme {
@@ -109,8 +114,11 @@ impl Acme {
     }
 
     fn is_due(&self, issued_at: Timestamp, identity: &Identity) -> bool {
+        let now = Timestamp::now();
+        // A date that a wrong clock gave must not put the renewal off.
+        let issued_at = if issued_at > now + CLOCKS_AGREE_WITHIN { identity.starts_at } else { issued_at };
         let usual = identity.expires_at.duration_since(issued_at).unsigned_abs() * 2 / 3;
-        let age = Timestamp::now().duration_since(issued_at);
+        let age = now.duration_since(issued_at);
         age.is_positive() && age.unsigned_abs() >= self.settings.renew_after.map_or(usual, |set| set.min(usual))
     }
 
@@ -120,7 +128,7 @@ impl Acme {
             // The feed already reports a store that is away.
             for host in self.load().await.unwrap_or_default() {
                 let turn = self.name("turn", &host);
-                if !self.storage.claim(&turn, ORDER_TIMEOUT + LOOK_EVERY).await.unwrap_or(false) {
+                if !self.storage.claim(&turn, ORDER_TIMEOUT + LOOK_EVERY, LONGEST_PAUSE).await.unwrap_or(false) {
                     continue;
                 }
                 let rest = match timeout(ORDER_TIMEOUT, self.renew(&host))
@@ -159,7 +167,14 @@ impl Acme {
     }
 
     async fn order(&self, host: &str) -> Result<String> {
-        let mut order = self.account().await?.new_order(&NewOrder::new(&[Identifier::Dns(host.to_owned())])).await?;
+        let names = [Identifier::Dns(host.to_owned())];
+        let mut order = match self.account().await?.new_order(&NewOrder::new(&names)).await {
+            // The authority was set up anew at the same address.
+            Err(instant_acme::Error::Api(problem)) if problem.r#type.as_deref() == Some(UNKNOWN_ACCOUNT) => {
+                self.new_account().await?.new_order(&NewOrder::new(&names)).await?
+            }
+            order => order?,
+        };
         let mut authorizations = order.authorizations();
         while let Some(authorization) = authorizations.next().await {
             let mut authorization = authorization?;
@@ -190,17 +205,24 @@ impl Acme {
     }
 
     async fn account(&self) -> Result<Account> {
-        let builder = self.settings.ca_file.as_ref().map_or_else(Account::builder, Account::builder_with_root)?;
         let name = self.name("account", "");
-        if let Some(credentials) = self.storage.read(&name).await?.get(&name) {
-            return Ok(builder.from_credentials(serde_json::from_str(credentials)?).await?);
+        match self.storage.read(&name).await?.get(&name) {
+            Some(credentials) => Ok(self.client()?.from_credentials(serde_json::from_str(credentials)?).await?),
+            None => self.new_account().await,
         }
+    }
+
+    async fn new_account(&self) -> Result<Account> {
         let contact = self.settings.email.as_ref().map(|email| format!("mailto:{email}"));
         let contact = contact.as_deref();
         let new =
             NewAccount { contact: contact.as_slice(), terms_of_service_agreed: true, only_return_existing: false };
-        let (account, credentials) = builder.create(&new, self.settings.directory.clone(), None).await?;
-        self.storage.write(&name, &serde_json::to_string(&credentials)?, None).await?;
+        let (account, credentials) = self.client()?.create(&new, self.settings.directory.clone(), None).await?;
+        self.storage.write(&self.name("account", ""), &serde_json::to_string(&credentials)?, None).await?;
         Ok(account)
+    }
+
+    fn client(&self) -> Result<AccountBuilder> {
+        Ok(self.settings.ca_file.as_ref().map_or_else(Account::builder, Account::builder_with_root)?)
     }
 }

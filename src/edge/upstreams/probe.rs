@@ -38,7 +38,7 @@ impl Prober {
         within_time(endpoint, self.ask(pool, endpoint, path)).await
     }
 
-    fn connector(&self) -> &Connector {
+    pub fn connector(&self) -> &Connector {
         self.connector.get_or_init(|| Connector::new(None))
     }
 

@@ -56,6 +56,10 @@ const DEFAULTS: [(&str, &str); 4] = [
     ("keepalives_retries", "3"),
 ];
 
+/// What stands in for a parameter that the URL lacks. To overlook the last two would lower the guard in silence.
+const VARIABLES: [(&str, &str); 3] =
+    [("password", "PGPASSWORD"), ("sslmode", "PGSSLMODE"), ("sslrootcert", "PGSSLROOTCERT")];
+
 type Parameters = BTreeMap<String, String>;
 
 /// Has no `Debug`, because it holds a password.
@@ -101,6 +105,11 @@ impl Url {
     pub fn parse(url: &str) -> Result<Self, String> {
         let mut parameters = split(url)?;
         parameters.retain(|name, value| !value.is_empty() && !IGNORED.contains(&name.as_str()));
+        for (name, variable) in VARIABLES {
+            if let Some(value) = std::env::var(variable).ok().filter(|value| !value.is_empty()) {
+                parameters.entry(name.to_owned()).or_insert(value);
+            }
+        }
         let hosts = hosts(&mut parameters)?;
         let tls = tls(&mut parameters)?;
         let access = match parameters.remove("target_session_attrs").as_deref() {
@@ -223,8 +232,7 @@ fn config(mut parameters: Parameters) -> Result<Config, String> {
             PASSED_ON.join(", ")
         ));
     }
-    let password = std::env::var("PGPASSWORD").ok();
-    for (name, value) in DEFAULTS.into_iter().chain(password.as_deref().map(|password| ("password", password))) {
+    for (name, value) in DEFAULTS {
         parameters.entry(name.to_owned()).or_insert_with(|| value.to_owned());
     }
     let pairs: Vec<_> = parameters

@@ -11,7 +11,7 @@ use crate::store::{Result, StoreError};
 /// Its `VALUES` twin runs once for each position in the lists.
 const FROM_LISTS: &str = "SELECT * FROM unnest(";
 
-const SPELLINGS: [(&str, &str); 9] = [
+const SPELLINGS: [(&str, &str); 10] = [
     ("$", "?"),
     ("= ANY(", "IN rarray("),
     (FROM_LISTS, "VALUES ("),
@@ -21,6 +21,7 @@ const SPELLINGS: [(&str, &str); 9] = [
     (" ILIKE ", " LIKE "),
     (" COLLATE \"C\"", ""),
     ("::json", ""),
+    ("pg_class WHERE pg_table_is_visible(oid) AND relname", "sqlite_schema WHERE name"),
     // With no statistics, it must sometimes be told which index to take.
     ("/*sqlite", ""),
     ("sqlite*/", ""),

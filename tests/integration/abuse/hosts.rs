@@ -80,6 +80,9 @@ fn a_changed_list_applies_to_existing_links_on_every_node(store: &Store) {
     std::fs::write(&list, "<html>Service unavailable</html>").unwrap();
     eventually("a warning", || nodes[0].process.stderr().contains("keeping the earlier host lists"));
     nodes[0].visit("/menu").is(410);
+    std::fs::write(&list, "").unwrap();
+    nodes[0].process.comes_to_log("a file has become empty");
+    nodes[0].visit("/menu").is(410);
     std::fs::write(&list, "worse.example\n").unwrap();
     nodes.iter().for_each(|node| node.comes_to_answer("/menu", Some(BAD)));
 }

@@ -38,15 +38,36 @@ fn service(target: &str, body: &[u8], connection: &mut Connection) -> io::Result
     answer(200, if matches.is_empty() { json!({}) } else { json!({"matches": matches}) })
 }
 
-fn asking(service: &impl Server) -> Node {
-    let settings = json!({"targets": {"safe_browsing": {"api_key": API_KEY, "url": service.url() + CALL}}});
-    Setup::new().yaml(PUBLIC).yaml(&settings.to_string()).start()
+fn asking(setup: Setup, service: &impl Server, recheck_every: &str) -> Node {
+    let settings = json!({"api_key": API_KEY, "url": service.url() + CALL, "recheck_every": recheck_every});
+    setup.yaml(PUBLIC).yaml(&json!({"targets": {"safe_browsing": settings}}).to_string()).start()
+}
+
+on_every_store![a_target_that_is_listed_later_is_reported_and_a_strangers_link_is_turned_off];
+
+fn a_target_that_is_listed_later_is_reported_and_a_strangers_link_is_turned_off(store: &Store) {
+    let node = Setup::on(store).yaml(PUBLIC).start();
+    node.api.bulk((0..500).map(|_| json!({"long_url": TARGET})));
+    node.api.link_with("printed", TARGET, json!({"expired_url": LISTED, "disabled": true, "aliases": ["twin"]}));
+    node.api.link_with("off", LISTED, json!({"disabled": true}));
+    let (bad, good) = (strangers_link(&node, LISTED), strangers_link(&node, TARGET));
+
+    let service = Mock::start(service);
+    let node = asking(node.stop(), &service, "100ms");
+    eventually("a third round", || service.requests().len() > 4);
+    let reports = node.api.get("/api/abuse").mentions("social engineering").json();
+    let mut codes = codes_of(&reports);
+    codes.sort_by_key(|code| *code == bad);
+    assert_eq!(codes, ["printed", &bad]);
+    node.visit("/printed").leads_to(LISTED);
+    node.visit(&format!("/{bad}")).is_our_page(410);
+    node.visit(&format!("/{good}")).is(200);
 }
 
 #[test]
 fn a_listed_target_is_refused_however_it_is_written() {
     let service = Mock::start(service);
-    let node = asking(&service);
+    let node = asking(Setup::new(), &service, "24h");
     strangers_link(&node, TARGET);
     node.api.link("menu", TARGET);
     let ruled = json!({"rules": [{"if": {"language": ["de"]}, "long_url": LISTED}]});
@@ -73,7 +94,7 @@ fn a_listed_target_is_refused_however_it_is_written() {
 #[test]
 fn without_an_answer_a_key_goes_on_and_a_stranger_waits() {
     let service = MockSite::answering(500);
-    let node = asking(&service);
+    let node = asking(Setup::new(), &service, "24h");
     for status in [500, 200] {
         // The body of the 200 is not JSON.
         service.answer(CALL, status);

@@ -104,10 +104,25 @@ fn a_certificate_is_renewed_for_every_node() {
 }
 
 #[test]
+fn neither_a_wrong_clock_nor_a_forgotten_account_stops_a_renewal() {
+    let (pebble, store) = (Pebble::start(), Store::sqlite());
+    let node = pebble.reachable_client(&store).start();
+    let first = pebble.certificate(node.tls_address(), HOST);
+    let setup = node.stop();
+    store.execute(
+        "UPDATE waypost_secrets SET text = json_set(text, '$.at', '2999-01-01T00:00:00Z') WHERE name LIKE '% certificate %';
+         UPDATE waypost_secrets SET lapses_at = lapses_at * 2 WHERE name LIKE '% turn %';
+         UPDATE waypost_secrets SET text = json_set(text, '$.id', text ->> 'id' || '0') WHERE name LIKE '% account %'",
+    );
+    let node = setup.yaml("tls: {acme: {renew_after: 1s}}").start();
+    eventually("a renewal", || pebble.certificate(node.tls_address(), HOST) != first);
+}
+
+#[test]
 fn a_failed_order_is_explained_and_the_node_goes_on_serving() {
     let pebble = Pebble::start();
     let node = pebble.client(&Store::sqlite()).yaml("tls: {redirect_http: false}").start();
-    comes_to_log(&node.process, "could not get a certificate");
+    node.process.comes_to_log("could not get a certificate");
     assert!(node.process.stderr().contains("connection refused"));
     node.visit(&new_link(&node)).leads_to(TARGET);
     assert_eq!(pebble.issued(), 0);

@@ -109,7 +109,7 @@ fn an_access_log_that_nobody_reads_stalls_neither_requests_nor_a_stop() {
         node.api.metric("waypost_access_log_dropped_total") > 0
     });
     node.process.signal(Signal::HUP);
-    comes_to_log(&node.process, "reloaded");
+    node.process.comes_to_log("reloaded");
     visitor.send(&request).leads_to(TARGET);
     node.stop();
 }

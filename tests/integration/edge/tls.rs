@@ -59,7 +59,7 @@ fn renewed_files_are_taken_up_but_never_half_of_a_pair() {
     };
 
     install("crt");
-    comes_to_log(&node.process, "still serving the earlier certificate");
+    node.process.comes_to_log("still serving the earlier certificate");
     assert_eq!(trust.certificate(node.tls_address(), HOST), first);
     node.setup.run(&["check"]).exits(2).mentions("tls.certificates[0]").mentions("is not the key");
 
@@ -79,7 +79,7 @@ fn a_reload_adds_a_certificate() {
     let certificates = ["edge", "added"].map(|name| files(&authority, name));
     node.setup.rewrite(&json!({"tls": {"certificates": certificates}}).to_string());
     node.process.signal(Signal::HUP);
-    comes_to_log(&node.process, "reloaded");
+    node.process.comes_to_log("reloaded");
     assert_eq!(Trust::of(&authority).certificate(node.tls_address(), "added.test"), issued(&authority, "added"));
     assert!(!node.process.stderr().contains("WARN"), "nothing else has changed");
 }

@@ -101,7 +101,7 @@ fn the_old_process_ends_its_requests_while_the_new_one_serves_the_new_settings()
         upstream.head().unwrap();
         node.setup.rewrite(&json!({"upstreams": [new_site.url()]}).to_string());
         let (node, mut old) = upgrade(node);
-        comes_to_log(&old, "draining");
+        old.comes_to_log("draining");
         node.api.visit("/readyz").is(200);
 
         upstream.write(EMPTY_ANSWER).unwrap();
@@ -118,7 +118,7 @@ fn a_successor_that_fails_to_start_changes_nothing() {
     let link = new_link(&node);
     node.setup.rewrite("log: {access: no/such/folder}");
     node.setup.run(&["serve", "--upgrade"]).exits(1).mentions("log.access");
-    comes_to_log(&node.process, "an upgrade did not happen");
+    node.process.comes_to_log("an upgrade did not happen");
     node.process.signal(Signal::QUIT);
     node.visit(&link).leads_to(TARGET);
     node.api.visit("/readyz").is(200);
@@ -166,6 +166,6 @@ fn a_reload_names_the_keys_that_it_cannot_apply() {
     let mut node = Node::start();
     node.setup.rewrite("limits: {head_kb: 1}");
     node.process.signal(Signal::HUP);
-    comes_to_log(&node.process, "`limits` has changed");
+    node.process.comes_to_log("`limits` has changed");
     node.send(Request::get("/missing").header("Cookie", "c".repeat(2000))).is(404);
 }

@@ -153,7 +153,7 @@ fn an_https_upstream_that_asks_for_a_certificate_gets_it() {
 
         node.setup.rewrite(&json!({"proxy": {"client_certificate": files(&authority, "client")}}).to_string());
         node.process.signal(Signal::HUP);
-        comes_to_log(&node.process, "reloaded");
+        node.process.comes_to_log("reloaded");
         node.visit("/page").is(200).mentions("welcome");
         assert_eq!(Client::plain(&node, Version::HTTP_2).visit("/page").1.body, "welcome");
         node.setup.run(&["check"]).exits(0);
@@ -210,7 +210,7 @@ fn a_name_is_followed_as_it_moves_and_kept_when_it_stops_resolving() {
     eventually("a failed look-up", || warnings() > before);
     node.visit("/page").mentions("new");
     node.process.signal(Signal::HUP);
-    comes_to_log(&node.process, "reloaded");
+    node.process.comes_to_log("reloaded");
     node.visit("/page").mentions("new");
     node.visit(&link).leads_to(TARGET);
 }

@@ -59,6 +59,10 @@ impl Daemon {
         process.wait_until_up(|_| is_up());
     }
 
+    pub fn log(&self) -> String {
+        self.process.as_ref().unwrap().stderr()
+    }
+
     pub fn stall(&self) {
         self.signal_all(Signal::STOP);
     }

@@ -28,7 +28,7 @@ pub use self::redis::{Redis, redis_url};
 pub use api::{Api, codes_of, only_winner};
 pub use authority::Authority;
 pub use batch::{Batch, REDIS_HITS, STORE_READS};
-pub use http::{Connection, Request, Server, encoded};
+pub use http::{BROWSER, Connection, Request, Server, encoded};
 pub use nginx::Nginx;
 pub use node::{Node, OwnProxy};
 pub use postgres::{PASSWORD, PgBouncer, Postgres, postgres_url};

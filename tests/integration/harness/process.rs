@@ -12,6 +12,7 @@ pub struct Process {
     child: Child,
     output: TempDir,
     tolerated: Vec<&'static str>,
+    pub may_panic: bool,
 }
 
 impl Process {
@@ -21,7 +22,7 @@ impl Process {
         let file = |name| File::create(output.path().join(name)).unwrap();
         let child = command.stdin(Stdio::null()).stdout(file("stdout")).stderr(file("stderr")).spawn();
         let child = child.unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()));
-        Self { child, output, tolerated: Vec::new() }
+        Self { child, output, tolerated: Vec::new(), may_panic: false }
     }
 
     pub fn stdout(&self) -> String {
@@ -39,6 +40,11 @@ impl Process {
     /// Lets the log hold error lines with this text.
     pub fn tolerate(&mut self, text: &'static str) {
         self.tolerated.push(text);
+    }
+
+    #[track_caller]
+    pub fn comes_to_log(&self, text: &str) {
+        eventually(&format!("{text:?} in the log"), || self.stderr().contains(text));
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -78,7 +84,7 @@ impl Drop for Process {
             return;
         }
         let is_fault = |line: &str| {
-            line.contains("panicked at")
+            line.contains("panicked at") && !self.may_panic
                 || line.contains("ERROR") && !self.tolerated.iter().any(|text| line.contains(text))
         };
         assert!(!log.lines().any(is_fault), "a panic or an unexpected error in the log:\n{log}");

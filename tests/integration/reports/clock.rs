@@ -23,9 +23,13 @@ impl Clock {
 
     /// It runs on from there.
     pub fn set(&self, time: Timestamp) {
+        self.set_ahead(time.as_second() - Timestamp::now().as_second());
+    }
+
+    pub fn set_ahead(&self, seconds: i64) {
         // A node must never read half a file.
         let draft = self.0.path().join("draft");
-        fs::write(&draft, format!("{:+}\n", time.as_second() - Timestamp::now().as_second())).unwrap();
+        fs::write(&draft, format!("{seconds:+}\n")).unwrap();
         fs::rename(draft, self.file()).unwrap();
     }
 

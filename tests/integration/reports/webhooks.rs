@@ -113,7 +113,7 @@ fn a_delivery_that_a_crash_cut_short_is_made_again(store: &Store) {
         setup = Some(node.crash());
     });
     // Spares the wait for the dead node's turn to lapse.
-    clock.set(from_now(20).parse().unwrap());
+    clock.set_ahead(20);
     let _node = setup.unwrap().start();
     receives_codes(&receiver, &codes);
     assert!(receiver.requests().len() > codes.len());
