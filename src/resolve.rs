@@ -36,6 +36,7 @@ pub use self::redis::{Duty, Redis};
 use crate::config::{ConfigError, Settings};
 use crate::link::{Key, Match, Routes, Site, candidates};
 use crate::store::Store;
+pub use crate::store::StoreError;
 
 pub enum Outcome<T> {
     Found(T),

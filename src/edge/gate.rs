@@ -15,8 +15,7 @@ use super::scope::{Guest, Scope};
 use super::{Links, Outcome, filters};
 use crate::link::{Answer, Guard, LinkId, Match, Site, Status, host_of, subscriber};
 use crate::password::{MAX_PASSWORD_BYTES, Turn};
-use crate::resolve::{self, Limit, RetryAfter};
-use crate::store::StoreError;
+use crate::resolve::{self, Limit, RetryAfter, StoreError};
 use crate::visitor_pages::Kind;
 
 const WAIT_FOR_HASHING: Duration = Duration::from_secs(10);

@@ -26,6 +26,7 @@ mod front_door;
 mod hidden_pages;
 mod housekeeping;
 mod import;
+mod imports;
 mod keys;
 mod large_stores;
 mod listing;
