@@ -114,6 +114,9 @@ fn a_code_that_comes_twice_keeps_its_first_row(store: &Store) {
     assert_eq!(tally(&setup.import(&list, &[]).exits(1).mentions("line 1")), ([1, 0, 1], vec![3]));
     assert_eq!(tally(&setup.import(&list, &["--on-conflict", "update"]).exits(1)), ([0, 0, 2], vec![3]));
     assert_eq!(setup.show("sale")["long_url"], TARGET);
+
+    let totals = format!("url,clicks\n{OTHER_TARGET},7\n{OTHER_TARGET},7\n{OTHER_TARGET},\n{OTHER_TARGET},9\n");
+    assert_eq!(tally(&setup.import(&totals, &[]).exits(1).mentions("another total")), ([1, 0, 2], vec![5]));
 }
 
 fn an_interrupted_run_is_finished_by_the_next(store: &Store) {

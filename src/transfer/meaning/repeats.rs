@@ -49,8 +49,15 @@ fn mark(row: &Row, address: &Address) -> u64 {
 
 pub struct Repeats {
     suspects: HashSet<u64>,
-    /// By site and code: the line, and what it asked for.
-    earlier: HashMap<u64, (u64, u64)>,
+    /// By site and code.
+    earlier: HashMap<u64, Earlier>,
+}
+
+struct Earlier {
+    line: u64,
+    /// The hash of its settings.
+    asked: u64,
+    clicks: u64,
 }
 
 impl From<Suspects> for Repeats {
@@ -66,20 +73,28 @@ impl Repeats {
             return Ok(false);
         }
         let mut is_repeat = false;
-        for fields in links.iter().map(|link| &link.fields) {
+        for ImportedLink { fields, past } in links {
             let bare = |code: &String| code.strip_prefix('/').unwrap_or(code).nfc().collect();
             let codes: Vec<String> =
                 fields.custom_alias.iter().chain(fields.aliases.iter().flatten().flatten()).map(bare).collect();
             let settings = crate::manage::LinkFields { custom_alias: None, aliases: None, ..fields.clone() };
             let asked = xxh3_64(&serde_json::to_vec(&settings).expect("fields always serialise"));
-            let site = fields.site.as_deref().unwrap_or_default();
+            let (site, clicks) = (fields.site.as_deref().unwrap_or_default(), past.clicks.people);
             let places = codes.iter().map(|code| xxh3_64(format!("{site}/{code}").as_bytes()));
             for (index, place) in places.chain(codes.is_empty().then_some(asked)).enumerate() {
                 match self.earlier.entry(place) {
-                    Entry::Vacant(free) => drop(free.insert((row.line, asked))),
-                    Entry::Occupied(taken) if taken.get().1 == asked => is_repeat |= index == 0,
+                    Entry::Vacant(free) => drop(free.insert(Earlier { line: row.line, asked, clicks })),
                     Entry::Occupied(taken) => {
-                        return Err(format!("line {} has the same code for a different link; keep one", taken.get().0));
+                        let Earlier { line, .. } = *taken.get();
+                        if taken.get().asked != asked {
+                            return Err(format!("line {line} has the same code for a different link; keep one"));
+                        }
+                        if clicks > 0 && clicks != taken.get().clicks {
+                            return Err(format!(
+                                "line {line} has the same link with another total of clicks; keep one"
+                            ));
+                        }
+                        is_repeat |= index == 0;
                     }
                 }
             }
