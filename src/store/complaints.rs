@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::database::{Lane, sql};
-use super::links::COLUMNS;
+use super::links::{COLUMNS, DELETED};
 use super::{Result, Store, Stored, now, time};
 use crate::link::LinkId;
 
@@ -38,7 +38,7 @@ impl Store {
     pub async fn complaints(&self, site: &str, limit: usize) -> Result<Vec<Complaint>> {
         let text = format!(
             "SELECT {COLUMNS}, c.made_at, c.reason FROM waypost_complaints c CROSS JOIN waypost_links l
-             WHERE l.id = c.link_id AND l.site = $1 AND (l.flags & 1) = 0 ORDER BY c.made_at LIMIT $2"
+             WHERE l.id = c.link_id AND l.site = $1 AND (l.flags & {DELETED}) = 0 ORDER BY c.made_at LIMIT $2"
         );
         let rows = self.query(Lane::General, sql!(text, site, limit as i64)).await?.into_iter();
         rows.map(|mut row| {

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::database::{Statement, each, only_row, sql};
-use super::links::COLUMNS;
+use super::links::{COLUMNS, DELETED, UNLISTED};
 use super::list::passing;
 use super::{Counts, Filter, Result, Snapshot, Store, Stored, Subject};
 use crate::link::LinkId;
@@ -42,9 +42,10 @@ impl Store {
 impl Export {
     /// The name of the next site that has links, or deleted ones.
     pub async fn site_after(&mut self, name: &str, of_deleted: bool) -> Result<Option<String>> {
-        let flags = u8::from(of_deleted);
-        let text =
-            format!("SELECT site FROM waypost_links WHERE (flags & 9) = {flags} AND site > $1 ORDER BY site LIMIT 1");
+        let flags = if of_deleted { DELETED } else { 0 };
+        let text = format!(
+            "SELECT site FROM waypost_links WHERE (flags & {UNLISTED}) = {flags} AND site > $1 ORDER BY site LIMIT 1"
+        );
         self.snapshot.0.query(sql!(text, name)).await?.pop().map(|mut row| row.text()).transpose()
     }
 

@@ -6,18 +6,20 @@ use super::database::{Insert, Lane, Row, Rows, Statement, Value, sql};
 use super::{Result, Stamp, Store, StoreError, time};
 use crate::link::{Code, Key, Link, LinkId, Options, Target};
 
-const DELETED: i64 = 1;
+pub const DELETED: i64 = 1;
 const GENERATED: i64 = 2;
 pub const PREFIX: i64 = 4;
 const COPY: i64 = 8;
-const DISABLED: i64 = 16;
-const HAS_START: i64 = 32;
+pub const DISABLED: i64 = 16;
+
+/// Links with either are in no list of live links. Conditions on flags are spelt as the indexes spell them.
+pub const UNLISTED: i64 = DELETED | COPY;
 
 /// What [`Stored::read`] takes from `waypost_links l`.
 pub const COLUMNS: &str =
     "l.id, l.stamp, l.created_at, l.updated_at, l.fingerprint, l.flags, l.site, l.code, l.owner, l.long_url, l.options";
 
-pub const ALL_COLUMNS: &str = "id, stamp, created_at, updated_at, expires_at, fingerprint, flags, key, site, code, owner, long_url, options, words";
+pub const ALL_COLUMNS: &str = "id, stamp, created_at, updated_at, starts_at, expires_at, fingerprint, flags, key, site, code, owner, long_url, options, words";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stored {
@@ -56,7 +58,8 @@ impl Stored {
         let Self { link, stamp, fingerprint } = self;
         let (options, flags) = (&link.options, flags(&link));
         let created_at = link.created_at.as_microsecond();
-        let expires_at = options.expires_at.filter(|_| !link.deleted).map_or(0, |end| end.as_microsecond().max(1));
+        let [starts_at, expires_at] = [options.starts_at, options.expires_at]
+            .map(|time| time.filter(|_| !link.deleted).map_or(0, |time| time.as_microsecond().max(1)));
         let mut words = link.code.as_str().to_owned();
         words.extend(options.title.iter().chain(&options.tags).flat_map(|text| ["\n", text]));
         words.extend(options.aliases.iter().flat_map(|alias| ["\n", alias.as_str()]));
@@ -64,11 +67,12 @@ impl Stored {
         let mut tag_keys: Vec<String> = options.tags.iter().map(|tag| tag_key(&link.site, tag)).collect();
         tag_keys.sort();
         tag_keys.dedup();
-        for tag in tag_keys.into_iter().filter(|_| flags & (DELETED | COPY) == 0) {
+        for tag in tag_keys.into_iter().filter(|_| flags & UNLISTED == 0) {
             tags.push([tag.into(), created_at.into(), link.id.into()]);
         }
 
-        let numbers = [link.id, stamp.0, created_at, link.updated_at.as_microsecond(), expires_at, fingerprint, flags];
+        let numbers =
+            [link.id, stamp.0, created_at, link.updated_at.as_microsecond(), starts_at, expires_at, fingerprint, flags];
         let texts = [
             key.as_str().to_owned(),
             link.site,
@@ -89,7 +93,6 @@ pub fn flags(link: &Link) -> i64 {
         | flag(link.options.prefix, PREFIX)
         | flag(link.options.copy_of.is_some(), COPY)
         | flag(link.options.disabled, DISABLED)
-        | flag(link.options.starts_at.is_some(), HAS_START)
 }
 
 pub fn tag_key(site: &str, tag: &str) -> String {

@@ -5,7 +5,7 @@ mod seek;
 use serde::{Deserialize, Serialize};
 
 use super::database::{Lane, Row, Rows, Statement, Value};
-use super::links::{COLUMNS, select_by_ids, tag_key};
+use super::links::{COLUMNS, DELETED, DISABLED, UNLISTED, select_by_ids, tag_key};
 use super::{Result, Snapshot, Store, Stored, Subject, now};
 use crate::link::{LinkId, encode_for_header};
 
@@ -85,26 +85,16 @@ impl Query {
 
     /// Requires the filter's state and owner.
     fn narrow(&mut self, filter: &Filter<'_>) {
-        // Copies under second codes are never listed. The indexes' conditions are spelt the same.
-        let (flags, now) = (format!("(l.flags & 9) = {}", u8::from(filter.state == Some(State::Deleted))), now());
-        self.conditions.push(flags);
-        // Times in the options are in UTC, and so in order as text.
-        let mut is_to_come = || {
-            let now = self.bind(now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string());
-            format!("(l.flags & 41) = 32 AND (l.options::json ->> 'starts_at') COLLATE \"C\" > {now}")
-        };
+        let (flags, now) = (if filter.state == Some(State::Deleted) { DELETED } else { 0 }, now().as_microsecond());
+        self.conditions.push(format!("(l.flags & {UNLISTED}) = {flags}"));
         match filter.state {
-            Some(State::Scheduled) => {
-                let is_to_come = is_to_come();
-                self.conditions.push(is_to_come)
-            }
+            Some(State::Scheduled) => self.require("l.starts_at <> 0 AND l.starts_at >", now),
             Some(State::Active) => {
-                let has_started = format!("NOT ({})", is_to_come());
-                self.conditions.push(has_started);
-                self.require("(l.flags & 16) = 0 AND l.expires_at NOT BETWEEN 1 AND", now.as_microsecond())
+                self.require("l.starts_at <=", now);
+                self.require(&format!("(l.flags & {DISABLED}) = 0 AND l.expires_at NOT BETWEEN 1 AND"), now)
             }
-            Some(State::Disabled) => self.conditions.push("(l.flags & 25) = 16".to_owned()),
-            Some(State::Expired) => self.require("l.expires_at <> 0 AND l.expires_at <=", now.as_microsecond()),
+            Some(State::Disabled) => self.conditions.push(format!("(l.flags & {}) = {DISABLED}", UNLISTED | DISABLED)),
+            Some(State::Expired) => self.require("l.expires_at <> 0 AND l.expires_at <=", now),
             Some(State::Dead) => {
                 self.conditions.push("l.id IN (SELECT link_id FROM waypost_previews WHERE dead = 1)".to_owned())
             }

@@ -15,12 +15,12 @@ CREATE TABLE waypost_links (
     stamp BIGINT NOT NULL,
     created_at BIGINT NOT NULL,
     updated_at BIGINT NOT NULL,
-    -- A copy from the options, for finding expired links. 0: never, or deleted.
+    -- Copies from the options, for finding scheduled and expired links. 0: none, or deleted.
+    starts_at BIGINT NOT NULL,
     expires_at BIGINT NOT NULL,
     -- Equal for links that may stand in for each other. 0: this one may not.
     fingerprint BIGINT NOT NULL,
-    -- 1 deleted, 2 generated, 4 prefix, 8 the copy of a link under one of its second codes, 16 disabled,
-    -- 32 has a start.
+    -- 1 deleted, 2 generated, 4 prefix, 8 the copy of a link under one of its second codes, 16 disabled.
     flags BIGINT NOT NULL,
     key TEXT COLLATE "C" NOT NULL,
     site TEXT COLLATE "C" NOT NULL,
@@ -38,7 +38,7 @@ CREATE INDEX waypost_links_by_fingerprint ON waypost_links (fingerprint) WHERE f
 CREATE INDEX waypost_links_by_expiry ON waypost_links (expires_at) WHERE expires_at <> 0;
 CREATE INDEX waypost_links_deleted ON waypost_links (site, created_at, id) WHERE (flags & 9) = 1;
 CREATE INDEX waypost_links_disabled ON waypost_links (site, created_at, id) WHERE (flags & 25) = 16;
-CREATE INDEX waypost_links_starting ON waypost_links (site, created_at, id) WHERE (flags & 41) = 32;
+CREATE INDEX waypost_links_starting ON waypost_links (site, created_at, id, starts_at) WHERE starts_at <> 0;
 CREATE INDEX waypost_links_expiring ON waypost_links (site, created_at, id, expires_at) WHERE expires_at <> 0;
 
 -- The search index, which can be made anew from the links: see search.rs.
