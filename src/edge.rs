@@ -24,6 +24,7 @@ mod reply;
 mod request;
 mod scope;
 pub mod tls;
+mod turns;
 mod upstreams;
 
 pub use access_log::AccessLog;

@@ -9,7 +9,6 @@ mod patience;
 use std::net::{IpAddr, SocketAddr};
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Instant;
 
 use bytes::Buf;
@@ -26,6 +25,7 @@ use super::links::{Moment, Verdict};
 use super::proxy::SiteProxy;
 use super::reply::{Page, Reply};
 use super::request::Request;
+use super::turns::let_others_catch_up;
 use crate::config::LimitSettings;
 use connection::Connection;
 use patience::Patience;
@@ -184,20 +184,4 @@ impl FrontDoor {
             }
         }
     }
-}
-
-/// Goes to the back of the thread's queue. A busy thread then reads for all its connections, answers for all,
-/// and writes for all, and each kind of work finds its code still in the processor's caches.
-#[inline]
-async fn let_others_catch_up() {
-    // Tokio's own yield would poll the sockets first.
-    let mut has_yielded = false;
-    std::future::poll_fn(|context| {
-        if std::mem::replace(&mut has_yielded, true) {
-            return Poll::Ready(());
-        }
-        context.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await
 }

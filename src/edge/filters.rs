@@ -42,7 +42,7 @@ impl Links {
             return Ok(());
         }
         // The site's body stays, so only the headers that do not describe a body are taken over.
-        let unavailable = Reply::Page(Page::Unavailable).response_header(b"")?;
+        let unavailable = Reply::Page(Page::Unavailable).response_header(b"", false)?;
         response.set_status(unavailable.status)?;
         response.set_reason_phrase(None)?;
         response.remove_header(&header::EXPIRES);

@@ -2,8 +2,10 @@
 
 use std::net::IpAddr;
 
+use compact_str::ToCompactString;
 use http::HeaderName;
 use pingora::http::RequestHeader;
+use smallvec::SmallVec;
 
 const FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
@@ -25,17 +27,16 @@ pub fn set(
     // Beside a trusted peer's `X-Forwarded-*`, a `Forwarded` of this hop alone would name the wrong visitor.
     let has_only_other_style =
         request.headers.contains_key(FOR) && !request.headers.contains_key(http::header::FORWARDED);
-    let address = peer.to_string();
+    let address = peer.to_compact_string();
     if !has_only_other_style {
-        let node = if peer.is_ipv6() { &format!("\"[{address}]\"") } else { &address };
-        let mut element = [b"for=", node.as_bytes(), b";proto=", scheme.as_bytes()].concat();
-        if !host.is_empty() && !host.contains(&b'"') && !host.contains(&b'\\') {
-            element.extend([b";host=\"", host, b"\""].into_iter().flatten());
-        }
-        let chain = appended(request, &http::header::FORWARDED, &element);
+        let [open, close]: [&[u8]; 2] = if peer.is_ipv6() { [b"\"[", b"]\""] } else { [b"", b""] };
+        let element =
+            [b"for=", open, address.as_bytes(), close, b";proto=", scheme.as_bytes(), b";host=\"", host, b"\""];
+        let can_quote_host = !host.is_empty() && !host.contains(&b'"') && !host.contains(&b'\\');
+        let chain = appended(request, &http::header::FORWARDED, &element[..if can_quote_host { 9 } else { 6 }]);
         request.insert_header("Forwarded", chain)?;
     }
-    let chain = appended(request, &FOR, address.as_bytes());
+    let chain = appended(request, &FOR, &[address.as_bytes()]);
     request.insert_header("X-Forwarded-For", chain)?;
     if !request.headers.contains_key(PROTO) {
         request.insert_header("X-Forwarded-Proto", scheme)?;
@@ -53,7 +54,7 @@ fn is_claim(name: &str) -> bool {
     name == "forwarded" || begins("x-forwarded-") || begins("x-real-ip")
 }
 
-fn appended(request: &RequestHeader, name: &HeaderName, last: &[u8]) -> Vec<u8> {
+fn appended(request: &RequestHeader, name: &HeaderName, last: &[&[u8]]) -> Vec<u8> {
     let earlier = request.headers.get_all(name).iter().flat_map(|value| [value.as_bytes(), b", "]);
-    earlier.chain([last]).flatten().copied().collect()
+    earlier.chain(last.iter().copied()).collect::<SmallVec<[_; 16]>>().concat()
 }

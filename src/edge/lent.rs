@@ -24,6 +24,7 @@ use tokio_util::either::Either;
 
 use super::entrance::Transport;
 use super::framing::Framing;
+use super::turns::Turn;
 
 /// Lets a response's head and a small body leave in one packet.
 const WRITE_BUFFER_BYTES: usize = 8 * 1024;
@@ -44,6 +45,7 @@ pub struct Lent {
     digest: Arc<SocketDigest>,
     descriptor: i32,
     protocol: Protocol,
+    turn_to_flush: Turn,
 }
 
 impl Lent {
@@ -61,7 +63,15 @@ impl Lent {
         let digest = SocketDigest::from_raw_fd(descriptor);
         digest.peer_addr.get_or_init(|| Some(peer.into()));
         let socket = Some(BufWriter::with_capacity(WRITE_BUFFER_BYTES, socket));
-        Box::new(Self { socket, unread, framing, digest: Arc::new(digest), descriptor, protocol })
+        Box::new(Self {
+            socket,
+            unread,
+            framing,
+            digest: Arc::new(digest),
+            descriptor,
+            protocol,
+            turn_to_flush: Turn::default(),
+        })
     }
 
     /// The socket and the bytes after the request, unless Pingora saw the request end elsewhere.
@@ -80,7 +90,7 @@ impl Lent {
 impl Drop for Lent {
     fn drop(&mut self) {
         // Pingora drops a connection after an error page without flushing it.
-        self.flush().now_or_never();
+        self.socket.as_mut().map(|socket| socket.flush().now_or_never());
     }
 }
 
@@ -132,6 +142,9 @@ impl AsyncWrite for Lent {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.protocol == Protocol::Http1 && !self.socket()?.buffer().is_empty() {
+            ready!(self.turn_to_flush.poll(context));
+        }
         self.socket()?.poll_flush(context)
     }
 

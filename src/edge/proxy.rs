@@ -23,6 +23,7 @@ use super::links::{Moment, Verdict};
 use super::metrics::UPSTREAM_DURATION;
 use super::reply::{DISCARD_BODY_TIMEOUT, Page, Reply};
 use super::request::is_routine_offer;
+use super::turns::let_others_catch_up;
 use super::upstreams::{Endpoint, Pool, prepare_for_tunnel};
 use super::{AccessLog, Links, Outcome, PlainHttp, Upstreams, filters, forwarded};
 use crate::config::LimitSettings;
@@ -169,6 +170,7 @@ impl ProxyHttp for SiteProxy {
             let joined = cookies.iter().map(|value| value.as_bytes()).collect::<Vec<_>>().join(&b"; "[..]);
             request.insert_header("Cookie", joined)?;
         }
+        let_others_catch_up().await;
         let Some(pool) = &exchange.pool else { return Ok(()) };
         // HTTP/1.0 needs no `Host`, but the site is spoken to in HTTP/1.1.
         let missing = (head.version == Version::HTTP_10 && host.is_empty())

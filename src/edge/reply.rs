@@ -154,8 +154,9 @@ impl Reply {
         });
     }
 
-    pub fn response_header(self, location: &[u8]) -> pingora::Result<ResponseHeader> {
-        let mut header = ResponseHeader::build(self.status(), Some(6))?;
+    pub fn response_header(self, location: &[u8], is_http2: bool) -> pingora::Result<ResponseHeader> {
+        let build = if is_http2 { ResponseHeader::build_no_case } else { ResponseHeader::build };
+        let mut header = build(self.status(), Some(6))?;
         let mut result = Ok(());
         self.headers(location, |name, value| {
             if let Err(error) = header.insert_header(name, value) {
@@ -166,7 +167,7 @@ impl Reply {
     }
 
     pub async fn send(self, location: &[u8], session: &mut Session) -> pingora::Result<()> {
-        send(session, self.response_header(location)?, Bytes::from_static(self.body())).await
+        send(session, self.response_header(location, session.is_http2())?, Bytes::from_static(self.body())).await
     }
 }
 

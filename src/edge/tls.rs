@@ -97,10 +97,14 @@ impl Certificates {
     }
 
     pub fn acceptor(self: &Arc<Self>, protocols: &[&str]) -> Result<TlsAcceptor, rustls::Error> {
-        let mut config = rustls::ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        // Processors have instructions for SHA-256, and SHA-384 makes a handshake a sixth dearer.
+        let mut provider = aws_lc_rs::default_provider();
+        provider.cipher_suites.sort_by_key(|suite| *suite != aws_lc_rs::cipher_suite::TLS13_AES_128_GCM_SHA256);
+        let mut config = rustls::ServerConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_cert_resolver(self.clone());
+        config.ignore_client_order = true;
         config.alpn_protocols = protocols.iter().map(|name| name.as_bytes().to_vec()).collect();
         // Tickets resume any number of sessions in no memory. Their key changes every six hours.
         config.ticketer = aws_lc_rs::Ticketer::new()?;

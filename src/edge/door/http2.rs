@@ -30,7 +30,7 @@ impl HttpServerApp for FrontDoor {
             if let Verdict::Reply(reply @ Reply::Redirect { .. }) = verdict {
                 self.log(&request, arrived, reply, 0);
                 let ServerSession::H2(stream) = &mut session else { return None };
-                stream.write_response_header(Box::new(reply.response_header(&scratch.location).ok()?), true).ok();
+                stream.write_response_header(Box::new(reply.response_header(&scratch.location, true).ok()?), true).ok();
                 return None;
             }
             session.req_header_mut().extensions_mut().insert(verdict);
