@@ -38,7 +38,7 @@ use tokio::sync::Semaphore;
 
 pub use actor::Actor;
 pub use choices::MAX_RULES;
-pub use create::{Effect, ImportMode, ImportedLink, MAX_BULK, OnConflict, Past};
+pub use create::{Effect, ImportDraft, ImportMode, ImportedLink, MAX_BULK, OnConflict, Past};
 pub use edit::{BulkAction, BulkChange, Change};
 pub use export::{ExportFilter, LinkRecord, Pages};
 pub use fields::LinkFields;

@@ -1,5 +1,6 @@
 //! Refuses a link that would lead back to itself, by following its targets as a browser would.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::{Kind, Refusal};
@@ -18,8 +19,8 @@ fn targets(link: &Link) -> impl Iterator<Item = (&'static str, &str)> {
     link.targets().map(|(field, target)| (field, target.as_str()))
 }
 
-fn first_location(target: &str) -> String {
-    target.replace(PATH_PLACEHOLDER, "")
+fn first_location(target: &str) -> Cow<'_, str> {
+    if target.contains('{') { target.replace(PATH_PLACEHOLDER, "").into() } else { target.into() }
 }
 
 fn keys_of(site: &Site, path: &str) -> Vec<Key> {
@@ -44,7 +45,7 @@ pub async fn find(ledger: &mut Ledger, sites: &Sites, link: &Link) -> Result<Opt
     for (field, target) in targets(link) {
         let location = first_location(target);
         let Some((next_site, path)) = sites.follow(site, &location) else { continue };
-        let mut starts = vec![(site, location, Ends::OnReturn)];
+        let mut starts = vec![(site, location.into_owned(), Ends::OnReturn)];
         // A prefix link also leads to every link under its target.
         if let Some(link_path) =
             next_site.link_path(path.as_bytes()).filter(|_| link.options.prefix && field != "expired_url")

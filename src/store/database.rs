@@ -2,7 +2,7 @@
 //!
 //! Statements are written once, in Postgres's spelling, with `$n` parameters. Every integer is a
 //! `BIGINT`, and no parameter, column or result is ever NULL. Lists appear in two forms only:
-//! `= ANY($n)`, and `INSERT INTO t (..) SELECT * FROM unnest($1, $2, ..)` with a list a column.
+//! `= ANY($n)`, and `INSERT INTO t (..) SELECT unnest($1), unnest($2), ..` with a list a column.
 //! `sqlite::dialect` lists the few other spellings that it translates.
 
 use std::borrow::Cow;
@@ -55,6 +55,8 @@ pub enum Lane {
 pub enum Purpose {
     /// A short write, under the store's timeout. Rows that it updates stay locked until it ends.
     Write,
+    /// The same, for more rows than [`super::MAX_ROWS_PER_COMMIT`], and likely to be followed by its like.
+    Import,
     /// A migration or a copy: one at a time across all nodes, and as long as it takes.
     Exclusive,
     /// Reads of one snapshot, for as long as they take.
@@ -170,8 +172,9 @@ impl Insert {
     /// `None` if there are no rows. `tail` is empty, or an `ON CONFLICT` clause.
     pub fn statement(self, tail: &str) -> Option<Statement> {
         let Self { table, names, columns } = self;
-        let lists: Vec<String> = (1..=columns.len()).map(|number| format!("${number}")).collect();
-        let text = format!("INSERT INTO {table} ({names}) SELECT * FROM unnest({}) {tail}", lists.join(", "));
+        // `FROM unnest(..)` would first copy each list into a table of its own.
+        let lists: Vec<String> = (1..=columns.len()).map(|number| format!("unnest(${number})")).collect();
+        let text = format!("INSERT INTO {table} ({names}) SELECT {} {tail}", lists.join(", "));
         (!columns.is_empty()).then(|| Statement::new(text, columns))
     }
 }

@@ -89,7 +89,7 @@ impl Store {
 
     /// What a write would give now. Nothing is kept.
     pub async fn rehearse<W: Write>(&self, mut write: W) -> Result<W::Output> {
-        let mut ledger = Ledger::open(self).await?;
+        let mut ledger = Ledger::open(self, write.rows()).await?;
         write.prepare(&mut ledger);
         ledger.load().await?;
         write.apply(&mut ledger).await
@@ -116,7 +116,7 @@ impl Store {
     }
 
     async fn commit_group(&self, group: &mut [Box<dyn Job>]) -> Result<()> {
-        let mut ledger = Ledger::open(self).await?;
+        let mut ledger = Ledger::open(self, group.iter().map(|job| job.rows()).sum()).await?;
         group.iter_mut().for_each(|job| job.prepare(&mut ledger));
         ledger.load().await?;
         for job in group {

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::database::{Insert, Lane, Purpose, Statement, Transaction, only_row, sql};
 use super::links::{ALL_COLUMNS, COLUMNS, flags, json, select_by_keys};
-use super::{Counts, Result, Stamp, Store, StoreError, Stored, Subject, now, search};
+use super::{Counts, MAX_ROWS_PER_COMMIT, Result, Stamp, Store, StoreError, Stored, Subject, now, search};
 use crate::link::{Code, Key, Link, LinkId};
 
 pub struct Ledger {
@@ -38,8 +38,9 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub(super) async fn open(store: &Store) -> Result<Self> {
-        let mut transaction = store.begin(Purpose::Write).await?;
+    pub(super) async fn open(store: &Store, rows: usize) -> Result<Self> {
+        let purpose = if rows > MAX_ROWS_PER_COMMIT { Purpose::Import } else { Purpose::Write };
+        let mut transaction = store.begin(purpose).await?;
         let lock = sql!("SELECT stamp, last_link_id, links, code_counter, code_secret FROM waypost_head FOR UPDATE");
         let mut head = only_row(transaction.query(lock).await?)?;
         Ok(Self {
@@ -210,6 +211,8 @@ impl Ledger {
         let siblings = self.links.entry(key.clone()).or_default();
         let position = siblings.iter().position(|sibling| sibling.link.code == stored.link.code);
         let previous = position.map(|position| siblings.swap_remove(position));
+        // Nearly always the only one, and a list would otherwise make room for four.
+        siblings.reserve_exact(1);
         siblings.push(stored.clone());
         match &previous {
             Some(previous) => {

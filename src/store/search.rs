@@ -72,7 +72,7 @@ pub struct Leads {
 pub fn outdate(link_ids: Vec<LinkId>, stamp: super::Stamp) -> Statement {
     let stamps = vec![stamp.0; link_ids.len()];
     sql!(
-        "INSERT INTO waypost_search_edits (link_id, stamp) SELECT * FROM unnest($1, $2)
+        "INSERT INTO waypost_search_edits (link_id, stamp) SELECT unnest($1), unnest($2)
          ON CONFLICT (link_id) DO UPDATE SET stamp = excluded.stamp",
         link_ids,
         stamps,

@@ -12,16 +12,18 @@ use rusqlite::ErrorCode;
 use super::database::{Database, Lane, Purpose, Rows, Statement, Transaction};
 use super::{Result, StoreError};
 use crate::config::StoreSettings;
-use pool::{Lease, Pool};
+use pool::{Lease, Pool, Room};
 
 const LOOKUP_CONNECTIONS: usize = 4;
 
 /// The operating system caches the file too, so a page cache here saves only system calls.
-const READER_CACHE_KB: u32 = 1024;
-const WRITER_CACHE_KB: u32 = 4 * 1024;
+const TO_READ: Room = Room { cache_mb: 1, ..TO_WRITE };
+/// A long log lets a checkpoint write an index page once for many commits.
+const TO_WRITE: Room = Room { cache_mb: 4, log_mb: 128 };
+/// Holds the two scattered indexes of a million links, most of which each commit of an import changes.
+const TO_IMPORT: Room = Room { cache_mb: 96, log_mb: 400 };
 
-/// With a million links, the pages that these change just fit what a commit keeps in memory.
-const MOST_ROWS_PER_IMPORT: usize = 16_000;
+const MOST_ROWS_PER_IMPORT: usize = 24_000;
 
 pub struct Sqlite {
     lookups: Arc<Pool>,
@@ -32,12 +34,12 @@ pub struct Sqlite {
 
 impl Sqlite {
     pub fn new(path: &Path, settings: &StoreSettings) -> Self {
-        let pool = |size, cache_kb| Pool::new(path, size, cache_kb, settings.timeout);
+        let pool = |size| Pool::new(path, size, settings.timeout);
         Self {
-            lookups: pool(LOOKUP_CONNECTIONS, READER_CACHE_KB),
-            feed: pool(1, READER_CACHE_KB),
-            general: pool(settings.connections.get() as usize, READER_CACHE_KB),
-            writer: pool(1, WRITER_CACHE_KB),
+            lookups: pool(LOOKUP_CONNECTIONS),
+            feed: pool(1),
+            general: pool(settings.connections.get() as usize),
+            writer: pool(1),
         }
     }
 }
@@ -51,7 +53,7 @@ impl Database for Sqlite {
             Lane::General => &self.general,
         };
         let begin = (statements.len() > 1).then_some("BEGIN");
-        Session { lease: Some(pool.lease().await?), begin }.run(statements).await
+        Session { lease: Some(pool.lease(TO_READ).await?), begin }.run(statements).await
     }
 
     fn connections(&self) -> (u32, u32) {
@@ -63,11 +65,12 @@ impl Database for Sqlite {
     }
 
     async fn begin(&self, purpose: Purpose) -> Result<Box<dyn Transaction>> {
-        let (pool, begin) = match purpose {
-            Purpose::Write | Purpose::Exclusive => (&self.writer, "BEGIN IMMEDIATE"),
-            Purpose::Snapshot => (&self.general, "BEGIN"),
+        let (pool, room, begin) = match purpose {
+            Purpose::Write | Purpose::Exclusive => (&self.writer, TO_WRITE, "BEGIN IMMEDIATE"),
+            Purpose::Import => (&self.writer, TO_IMPORT, "BEGIN IMMEDIATE"),
+            Purpose::Snapshot => (&self.general, TO_READ, "BEGIN"),
         };
-        Ok(Box::new(Session { lease: Some(pool.lease().await?), begin: Some(begin) }))
+        Ok(Box::new(Session { lease: Some(pool.lease(room).await?), begin: Some(begin) }))
     }
 }
 

@@ -3,7 +3,6 @@
 use bytes::Bytes;
 use futures::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
-use tokio::task::block_in_place;
 
 use super::meaning::joined;
 use super::sheets::{BYTE_ORDER_MARK, csv_of};
@@ -125,6 +124,6 @@ pub async fn export(
 ) -> Result<impl Stream<Item = Result<Bytes>> + Send + use<>> {
     let ExportQuery { format, site, q, tag, state } = query;
     let pages = stream::try_unfold(manager.export(actor, ExportFilter { site, q, tag, state }).await?, Pages::next);
-    let pages = pages.map(move |page| page.map(|records| block_in_place(|| format.page(&records)).into()));
+    let pages = pages.map(move |page| page.map(|records| crate::busy::with(|| format.page(&records)).into()));
     Ok(stream::iter([Ok(format.start().into())]).chain(pages))
 }

@@ -7,7 +7,6 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
 use tokio::sync::Semaphore;
-use tokio::task::block_in_place;
 
 use super::ImportError;
 
@@ -36,7 +35,7 @@ pub async fn receive<E: std::fmt::Display>(chunks: impl Stream<Item = Result<Byt
         let chunk = chunk.map_err(|error| cut_short(&error))?;
         bytes += chunk.len() as u64;
         require_receivable(bytes)?;
-        block_in_place(|| file.write_all(&chunk))?;
+        crate::busy::with(|| file.write_all(&chunk))?;
     }
     Ok(file)
 }
@@ -44,7 +43,7 @@ pub async fn receive<E: std::fmt::Display>(chunks: impl Stream<Item = Result<Byt
 pub fn chunks_of(file: File) -> impl Stream<Item = io::Result<Bytes>> {
     futures::stream::iter(std::iter::from_fn(move || {
         let mut chunk = Vec::new();
-        let read = block_in_place(|| (&file).take(CHUNK_BYTES).read_to_end(&mut chunk));
+        let read = crate::busy::with(|| (&file).take(CHUNK_BYTES).read_to_end(&mut chunk));
         read.map(|length| (length > 0).then(|| chunk.into())).transpose()
     }))
 }

@@ -9,18 +9,18 @@ use crate::store::database::{Row, Rows, Statement, Value};
 use crate::store::{Result, StoreError};
 
 /// Its `VALUES` twin runs once for each position in the lists.
-const FROM_LISTS: &str = "SELECT * FROM unnest(";
+const FROM_LISTS: &str = "SELECT unnest(";
 
 const SPELLINGS: [(&str, &str); 10] = [
     ("$", "?"),
     ("= ANY(", "IN rarray("),
     (FROM_LISTS, "VALUES ("),
+    ("), unnest(", ", "),
     // A write transaction has locked the whole database already.
     (" FOR UPDATE", ""),
     // SQLite's LIKE ignores the case of ASCII letters.
     (" ILIKE ", " LIKE "),
     (" COLLATE \"C\"", ""),
-    ("::json", ""),
     ("pg_class WHERE pg_table_is_visible(oid) AND relname", "sqlite_schema WHERE name"),
     // With no statistics, it must sometimes be told which index to take.
     ("/*sqlite", ""),

@@ -18,6 +18,8 @@ use crate::store::{Result, StoreError};
 /// SQLite's own back-off grows to 100 ms, and would miss the short gaps that an import leaves.
 const LOCK_POLL: Duration = Duration::from_micros(250);
 
+const PAGE_BYTES: u64 = 4096;
+
 thread_local! {
     /// SQLite's busy handler is a plain function, so its deadline travels with the thread.
     static LOCK_DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
@@ -26,25 +28,37 @@ thread_local! {
 pub struct Pool {
     path: PathBuf,
     size: usize,
-    cache_kb: u32,
     timeout: Duration,
     permits: Arc<Semaphore>,
-    idle: Mutex<Vec<Connection>>,
+    idle: Mutex<Vec<Open>>,
+}
+
+struct Open {
+    connection: Connection,
+    room: Option<Room>,
+}
+
+/// What a connection may use while it is leased.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Room {
+    pub cache_mb: u64,
+    /// A commit that leaves the write-ahead log longer moves it into the database.
+    pub log_mb: u64,
 }
 
 impl Pool {
-    pub fn new(path: &Path, size: usize, cache_kb: u32, timeout: Duration) -> Arc<Self> {
+    pub fn new(path: &Path, size: usize, timeout: Duration) -> Arc<Self> {
         let permits = Arc::new(Semaphore::new(size));
-        Arc::new(Self { path: path.to_owned(), size, cache_kb, timeout, permits, idle: Mutex::default() })
+        Arc::new(Self { path: path.to_owned(), size, timeout, permits, idle: Mutex::default() })
     }
 
-    pub async fn lease(self: &Arc<Self>) -> Result<Lease> {
+    pub async fn lease(self: &Arc<Self>, room: Room) -> Result<Lease> {
         let deadline = Instant::now() + self.timeout;
         let Ok(Ok(permit)) = tokio::time::timeout_at(deadline.into(), self.permits.clone().acquire_owned()).await
         else {
             return Err(StoreError::Unavailable("database is busy".to_owned()));
         };
-        Ok(Lease { connection: self.idle.lock().pop(), pool: self.clone(), deadline, _permit: permit })
+        Ok(Lease { open: self.idle.lock().pop(), pool: self.clone(), room, deadline, _permit: permit })
     }
 
     /// Connections in use, and in all.
@@ -70,12 +84,7 @@ impl Pool {
                 }
             }
             // A commit keeps up to 64 MB of changed pages beyond the cache, and writes each once.
-            // A long log lets a checkpoint write an index page once for many commits.
-            connection.execute_batch(&format!(
-                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -{}; PRAGMA cache_spill = 16384;
-                 PRAGMA wal_autocheckpoint = 32768; PRAGMA journal_size_limit = 268435456",
-                self.cache_kb
-            ))?;
+            connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_spill = 16384")?;
             Ok(connection)
         };
         configured().map_err(|error| match error {
@@ -106,7 +115,8 @@ fn create_private(path: &Path) -> io::Result<()> {
 
 pub struct Lease {
     pool: Arc<Pool>,
-    connection: Option<Connection>,
+    open: Option<Open>,
+    room: Room,
     deadline: Instant,
     _permit: OwnedSemaphorePermit,
 }
@@ -115,20 +125,29 @@ impl Lease {
     /// May block.
     pub fn connection(&mut self) -> Result<&Connection> {
         LOCK_DEADLINE.set(Some(self.deadline));
-        let connection = match self.connection.take() {
-            Some(connection) => connection,
-            None => self.pool.connect()?,
+        let mut open = match self.open.take() {
+            Some(open) => open,
+            None => Open { connection: self.pool.connect()?, room: None },
         };
-        Ok(self.connection.insert(connection))
+        if open.room.replace(self.room) != Some(self.room) {
+            let Room { cache_mb, log_mb } = self.room;
+            open.connection.execute_batch(&format!(
+                "PRAGMA cache_size = -{}; PRAGMA wal_autocheckpoint = {}; PRAGMA journal_size_limit = {}",
+                cache_mb << 10,
+                (log_mb << 20) / PAGE_BYTES,
+                2 * (log_mb << 20),
+            ))?;
+        }
+        Ok(&self.open.insert(open).connection)
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
         let is_clean =
-            |connection: &Connection| connection.is_autocommit() || connection.execute_batch("ROLLBACK").is_ok();
-        if let Some(connection) = self.connection.take().filter(is_clean) {
-            self.pool.idle.lock().push(connection);
+            |Open { connection, .. }: &Open| connection.is_autocommit() || connection.execute_batch("ROLLBACK").is_ok();
+        if let Some(open) = self.open.take().filter(is_clean) {
+            self.pool.idle.lock().push(open);
         }
     }
 }

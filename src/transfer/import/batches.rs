@@ -5,14 +5,14 @@
 //! they keep other writers waiting only briefly.
 
 use std::io;
-use std::mem::take;
+use std::mem::replace;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::ImportError;
-use crate::manage::{ImportedLink, MAX_ROWS_PER_COMMIT};
+use crate::manage::{ImportDraft, ImportedLink, MAX_ROWS_PER_COMMIT};
 use crate::transfer::meaning::Meaning;
 use crate::transfer::read::List;
 use crate::transfer::row::Row;
@@ -20,13 +20,11 @@ use crate::transfer::row::Row;
 const LONGEST_COMMIT: Duration = Duration::from_millis(500);
 const MAX_PIECE_BYTES: usize = 2 << 20;
 const MAX_BATCH_BYTES: usize = 8 << 20;
-/// Read while a commit runs.
-const PIECES_AHEAD: usize = 4;
+const FEWEST_PIECES_AHEAD: usize = 4;
 
-#[derive(Default)]
 pub struct Batch {
     pub rows: Vec<(Row, Result<Asked, String>)>,
-    pub links: Vec<ImportedLink>,
+    pub links: Vec<ImportDraft>,
     bytes: usize,
 }
 
@@ -45,14 +43,24 @@ pub struct Batches {
 }
 
 impl Batches {
-    pub fn read(list: List, meaning: Meaning, most_rows: usize) -> Self {
-        let (sender, pieces) = mpsc::channel(PIECES_AHEAD);
-        let reading = spawn_blocking(move || read_pieces(list, meaning, &sender));
-        Self { pieces, reading, pieces_per_batch: 1, most_pieces: most_rows / MAX_ROWS_PER_COMMIT }
+    pub fn read(
+        list: List,
+        meaning: Meaning,
+        draft: impl Fn(ImportedLink) -> ImportDraft + Send + 'static,
+        most_rows: usize,
+    ) -> Self {
+        // The next batch is read and checked while a commit runs.
+        let most_pieces = most_rows / MAX_ROWS_PER_COMMIT;
+        let (sender, pieces) = mpsc::channel(most_pieces.max(FEWEST_PIECES_AHEAD));
+        let reading = spawn_blocking(move || read_pieces(list, meaning, draft, &sender));
+        Self { pieces, reading, pieces_per_batch: 1, most_pieces }
     }
 
     pub async fn next(&mut self) -> Option<Batch> {
         let mut batch = self.pieces.recv().await?;
+        let more = (self.pieces_per_batch - 1) * batch.rows.len();
+        batch.rows.reserve_exact(more);
+        batch.links.reserve_exact(more);
         for _ in 1..self.pieces_per_batch {
             let Some(piece) = self.pieces.recv().await else { break };
             batch.rows.extend(piece.rows);
@@ -77,19 +85,29 @@ impl Batches {
     }
 }
 
-fn read_pieces(mut list: List, mut meaning: Meaning, pieces: &mpsc::Sender<Batch>) -> Result<(), ImportError> {
+fn read_pieces(
+    mut list: List,
+    mut meaning: Meaning,
+    draft: impl Fn(ImportedLink) -> ImportDraft,
+    pieces: &mpsc::Sender<Batch>,
+) -> Result<(), ImportError> {
     let send = |piece| pieces.blocking_send(piece).map_err(|_| io::Error::from(io::ErrorKind::BrokenPipe));
-    let mut piece = Batch::default();
+    let new_piece = || Batch {
+        rows: Vec::with_capacity(MAX_ROWS_PER_COMMIT),
+        links: Vec::with_capacity(MAX_ROWS_PER_COMMIT),
+        bytes: 0,
+    };
+    let mut piece = new_piece();
     list.each_row(&mut |row| {
         let wish = meaning.wish(&row);
         let links = wish.as_ref().map_or(0, |wish| wish.links.len());
         let count = piece.rows.len().max(piece.links.len()) + links.max(1);
         if count > MAX_ROWS_PER_COMMIT || piece.bytes > MAX_PIECE_BYTES {
-            send(take(&mut piece))?;
+            send(replace(&mut piece, new_piece()))?;
         }
         let asked = wish.map(|wish| {
             let lacks_password = wish.links.iter().any(|link| link.past.lacks_password());
-            piece.links.extend(wish.links);
+            piece.links.extend(wish.links.into_iter().map(&draft));
             Asked { links, is_repeat: wish.is_repeat, lacks_password }
         });
         piece.bytes += row.weight();

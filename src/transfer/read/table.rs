@@ -118,7 +118,7 @@ pub fn is_whole_target(word: &str) -> bool {
 
 /// Whether what follows a space is another cell, and not part of the target.
 fn goes_on(target: &str) -> bool {
-    let last = target.rsplit_once([' ', '\t']).map(|(_, last)| last);
+    let last = memchr::memrchr2(b' ', b'\t', target.as_bytes()).map(|space| &target[space + 1..]);
     last.is_some_and(|last| is_url(last) || last.starts_with('/') || (is_status(last) && last.starts_with("30")))
 }
 
