@@ -5,6 +5,7 @@ mod http2;
 pub mod tls;
 
 use std::cell::RefCell;
+use std::hint::black_box;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
@@ -98,7 +99,7 @@ pub fn run<'a>(
     requests: impl Iterator<Item = Request<'a>>,
 ) -> Result<Outcome> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let requests = RefCell::new(requests.fuse());
+    let requests = RefCell::new(drawn_ahead(requests));
     let outcome = RefCell::new(Outcome::default());
     let next = || requests.borrow_mut().next();
     let clients = futures::future::try_join_all((0..CONNECTIONS).map(|_| client(server, protocol, &next, &outcome)));
@@ -112,6 +113,24 @@ pub fn run<'a>(
         }
     })?;
     Ok(Outcome { elapsed: start.elapsed(), ..outcome.take() })
+}
+
+/// Draws requests some at a time and reads their texts side by side. One by one, each less visited link would
+/// keep the generator waiting for memory, and a quick server would then be waiting for the generator.
+fn drawn_ahead<'a>(requests: impl Iterator<Item = Request<'a>>) -> impl Iterator<Item = Request<'a>> {
+    let mut requests = requests.fuse();
+    let draw = move || {
+        let some: Vec<_> = requests.by_ref().take(CONNECTIONS).collect();
+        for request in &some {
+            let target = if let Expected::Redirect { to } = request.expected { to.as_bytes() } else { b"" };
+            black_box(
+                [request.path.as_bytes().first(), target.first(), target.get(64), target.last()]
+                    .map(|byte| byte.copied()),
+            );
+        }
+        (!some.is_empty()).then_some(some)
+    };
+    std::iter::from_fn(draw).flatten()
 }
 
 async fn client<'a>(

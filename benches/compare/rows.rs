@@ -2,11 +2,13 @@
 
 mod create;
 mod edit;
+mod features;
 mod footprint;
 mod hour;
 mod import;
 mod kinds;
 mod list;
+mod module;
 mod page;
 mod redirect;
 mod strain;
@@ -35,6 +37,8 @@ pub enum Row {
     Http2,
     /// Rules, long targets, prefix links and missing codes, against a plain hot redirect
     Kinds,
+    /// A hot redirect through the module, against the binary
+    Module,
     /// Redirects with little memory, and beside an import
     Strain,
     /// Two threads at a fixed rate, against one
@@ -53,6 +57,8 @@ pub enum Row {
     Edit,
     /// Lists, searches, reports and the dashboard's pages, against a tenth of the data
     List,
+    /// The other calls, commands and visitors' pages, against a store of 1,000 links
+    Features,
     /// Saving and folding clicks for a simulated hour, against its first minutes
     Hour,
 }
@@ -73,6 +79,7 @@ impl Row {
                 redirect::against_map(lab, report, "Hot redirect over HTTP/2", Protocol::Http2(&Identity::new(lab)?))
             }
             Self::Kinds => kinds::run(lab, report),
+            Self::Module => module::run(lab, report),
             Self::Strain => strain::run(lab, report),
             Self::Threads => threads::run(lab, report),
             Self::Page => page::run(lab, report),
@@ -82,6 +89,7 @@ impl Row {
             Self::Import => import::run(lab, report),
             Self::Edit => edit::run(lab, report),
             Self::List => list::run(lab, report),
+            Self::Features => features::run(lab, report),
             Self::Hour => hour::run(lab, report),
         }
     }

@@ -1,9 +1,13 @@
 //! What one side's turn measured.
 
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
 
 use crate::usage::Cpu;
+
+const CALLS_A_TURN: usize = 5;
 
 /// A row fills in what applies to it. Times are in seconds.
 #[derive(Clone, Copy, Default)]
@@ -23,6 +27,17 @@ pub struct Sample {
 impl Sample {
     pub fn timed(elapsed: Duration) -> Self {
         Self { elapsed: Some(elapsed.as_secs_f64()), ..Self::default() }
+    }
+
+    /// The median time of a few calls, or of one if it is slow.
+    pub fn of_calls(call: impl Fn() -> Result<()>) -> Result<Self> {
+        let (began, mut times) = (Instant::now(), Vec::new());
+        while times.len() < CALLS_A_TURN && began.elapsed() < Duration::from_millis(500) {
+            let start = Instant::now();
+            call()?;
+            times.push(start.elapsed().as_secs_f64());
+        }
+        Ok(Self { elapsed: quantile(0.5, times), ..Self::default() })
     }
 }
 

@@ -4,6 +4,7 @@ mod visitors;
 
 use std::collections::HashSet;
 use std::fs::File;
+use std::hint::black_box;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
@@ -14,7 +15,7 @@ use rand::rngs::SmallRng;
 use rand_distr::Zipf;
 
 use crate::lab::Lab;
-use crate::load::{Expected, Request};
+use crate::load::{CONNECTIONS, Expected, Request};
 pub use visitors::Visitors;
 
 /// In about a fifth of the targets.
@@ -98,11 +99,19 @@ pub fn visits<'a>(
 ) -> Result<impl Iterator<Item = Request<'a>>> {
     let zipf = Zipf::new(links.len() as f64, 0.99)?;
     let mut rng = lab.rng();
-    let chosen = std::iter::repeat_with(move || match popularity {
+    let mut choose = move || match popularity {
         Popularity::Zipf => ranked(links, rng.sample(zipf) as usize),
         Popularity::Uniform => pick(links, &mut rng),
-    });
-    Ok(visit_each(lab, chosen))
+    };
+    // Some at a time, so that the waits for memory overlap.
+    let some = move || {
+        let chosen: [&Link; CONNECTIONS] = std::array::from_fn(|_| choose());
+        for link in chosen {
+            black_box([link.path.len(), link.target.len()]);
+        }
+        chosen
+    };
+    Ok(visit_each(lab, std::iter::repeat_with(some).flatten()))
 }
 
 /// The link in a place of the Zipf order, from 1. A prime stride scatters the popular links, which

@@ -13,7 +13,7 @@ use crate::servers::waypost::Setup;
 use crate::workload::{Link, Popularity, visits};
 
 /// Each takes a call to set up.
-const MAX_LINKS_A_KIND: usize = 2000;
+const MAX_LINKS_A_KIND: usize = 1000;
 
 /// From a plain link: the patch that makes it of a kind, and a visit to it with where that must lead.
 type Kind = fn(&Link) -> (Value, Link);

@@ -1,7 +1,5 @@
 //! How the admin API's reads and the dashboard's pages grow with the data: all links and clicks against a tenth of them.
 
-use std::time::Instant;
-
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -9,7 +7,7 @@ use serde_json::Value;
 use crate::lab::Lab;
 use crate::pipeline::{CLICKS_A_SECOND, Pipeline};
 use crate::report::Report;
-use crate::sample::{Measure, Sample, quantile};
+use crate::sample::{Measure, Sample};
 use crate::servers::store::Store;
 use crate::servers::waypost::{Node, Setup};
 use crate::store::PARTS;
@@ -17,8 +15,6 @@ use crate::workload::{COMMON_WORD, Link, RARE_WORD, ranked};
 
 const CLICKS_A_LINK: usize = 10;
 const DAYS: usize = 30;
-/// A turn's figure is their median.
-const CALLS_A_TURN: usize = 5;
 
 struct Call {
     name: &'static str,
@@ -46,8 +42,8 @@ const CALLS: [Call; 11] = [
     },
     Call {
         name: "Search, a host",
-        path: |_| "/api/urls?q=www123.example".to_owned(),
-        is_right: |page, _| page["items"][0]["long_url"].as_str().is_some_and(|url| url.contains("www123.")),
+        path: |links| format!("/api/urls?q={}", host(links)),
+        is_right: |page, links| page["items"][0]["long_url"].as_str().is_some_and(|url| url.contains(host(links))),
     },
     Call {
         name: "Search, a rare word",
@@ -82,6 +78,11 @@ const CALLS: [Call; 11] = [
         is_right: |stats, links| stats["clicks"] == links.len() * CLICKS_A_LINK,
     },
 ];
+
+/// Of the oldest link, and of one in 500 others.
+fn host(links: &[Link]) -> &str {
+    links[0].target.split('/').nth(2).unwrap_or_default()
+}
 
 /// Of the dashboard. `{}` is the busiest link's code.
 const PAGES: [&str; 16] = [
@@ -121,7 +122,7 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
             let sides = [(&large, all, large.admin.sign_in()?), (&small, tenth, small.admin.sign_in()?)];
             for page in PAGES {
                 let open = |(node, links, cookie): &(&Node<'_>, &[Link], String)| {
-                    time(|| node.admin.page(&page.replace("{}", ranked(links, 1).code()), cookie).map(drop))
+                    Sample::of_calls(|| node.admin.page(&page.replace("{}", ranked(links, 1).code()), cookie).map(drop))
                 };
                 let [ours, theirs] = lab.rounds(|| Ok([open(&sides[0])?, open(&sides[1])?]))?;
                 let work = format!("The page `{page}`, {engine}, {clicks}");
@@ -155,19 +156,10 @@ fn clicked<'a>(lab: &'a Lab, store: &Store, links: &[Link]) -> Result<Pipeline<'
 impl Call {
     fn time(&self, node: &Node<'_>, links: &[Link]) -> Result<Sample> {
         let path = (self.path)(links);
-        time(|| {
+        Sample::of_calls(|| {
             let answer = node.admin.get(&path)?;
             ensure!((self.is_right)(&answer, links), "a wrong answer to {path}: {:.500}", answer.to_string());
             Ok(())
         })
     }
-}
-
-fn time(call: impl Fn() -> Result<()>) -> Result<Sample> {
-    let once = |_| {
-        let start = Instant::now();
-        call().map(|()| start.elapsed().as_secs_f64())
-    };
-    let times = (0..CALLS_A_TURN).map(once).collect::<Result<Vec<_>>>()?;
-    Ok(Sample { elapsed: quantile(0.5, times), ..Sample::default() })
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::contender::Contender;
-use crate::lab::Lab;
+use crate::lab::{Core, Lab};
 use crate::load::Protocol;
 use crate::report::Report;
 use crate::sample::Measure;
@@ -16,6 +16,8 @@ use crate::workload::{Link, Popularity, visits};
 
 /// A link takes about 160 bytes, so this holds a tenth of them.
 const LINKS_A_MEGABYTE: usize = 65_000;
+/// More than a turn has time for.
+const IMPORTED_LINKS: usize = 300_000;
 
 pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
     let turn = |node: &Node<'_>, popularity| {
@@ -41,10 +43,11 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
         let mut round = 0;
         let [ours, theirs] = lab.rounds(|| {
             round += 1;
-            let renamed = |link: &Link| Link { path: format!("{}-{round}", link.path), ..link.clone() };
+            let renamed =
+                |(link, number): (&Link, _)| Link { path: format!("{}-{round}-{number}", link.path), ..link.clone() };
             let quiet = turn(&node, Popularity::Zipf)?;
-            let new: Vec<Link> = lab.links.iter().map(renamed).collect();
-            let _import = store.begin_import(lab, &new)?;
+            let new: Vec<Link> = lab.links.iter().cycle().zip(0..IMPORTED_LINKS).map(renamed).collect();
+            let _import = store.begin_import(lab, Core::Server, &new)?;
             let has_begun = || Ok(node.admin.get(&format!("/api/urls{}", new[0].path)).ok());
             wait::until("the import to write", wait::BRIEF, Duration::from_millis(50), has_begun)?;
             Ok([turn(&node, Popularity::Zipf)?, quiet])

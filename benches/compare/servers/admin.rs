@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
 use rand::distr::{Alphanumeric, SampleString};
+use reqwest::Method;
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::Value;
 
@@ -45,7 +46,13 @@ impl Admin {
     }
 
     pub fn patch(&self, path: &str, patch: &Value) -> Result<()> {
-        self.send(self.client.patch(self.url(path)).json(patch)).map(drop)
+        self.call(Method::PATCH, path, patch).map(drop)
+    }
+
+    /// A `null` body is none.
+    pub fn call(&self, method: Method, path: &str, body: &Value) -> Result<String> {
+        let request = self.client.request(method, self.url(path));
+        self.send(if body.is_null() { request } else { request.json(body) })
     }
 
     /// The sum of a metric's series that have all of `labels`, each written `name="value"`.

@@ -124,7 +124,7 @@ fn configuration(
         let [certificate, key] = identity.files().map(|file| file.display().to_string());
         format!(
             "ssl http2; ssl_certificate {certificate}; ssl_certificate_key {key}; ssl_protocols TLSv1.3;
-            ssl_ecdh_curve X25519; ssl_conf_command NumTickets 1"
+            ssl_ecdh_curve X25519; ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256; ssl_conf_command NumTickets 1"
         )
     });
     format!(

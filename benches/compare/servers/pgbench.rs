@@ -14,16 +14,18 @@ use crate::usage;
 
 /// Copies the links and numbers them from 1, because pgbench can draw only numbers.
 pub fn prepare_point_reads(lab: &Lab, postgres: &Postgres) -> Result<()> {
-    postgres.copy_links(lab)?;
-    let numbered = format!("SELECT id, row_number() OVER (ORDER BY id) AS number FROM {PEER_TABLE}");
-    postgres.sql(lab, &format!("UPDATE {PEER_TABLE} l SET id = number FROM ({numbered}) n WHERE l.id = n.id"))?;
+    let numbered = "SELECT row_number() OVER (ORDER BY id) AS number, * FROM waypost_links";
+    postgres.sql(
+        lab,
+        &format!("CREATE TABLE {PEER_TABLE} AS {numbered}; ALTER TABLE {PEER_TABLE} ADD PRIMARY KEY (number)"),
+    )?;
     postgres.settle(lab)
 }
 
 /// Reads whole rows by their primary key.
 pub fn point_reads(lab: &Lab, postgres: &Postgres) -> Result<Sample> {
     // `\gset` fails the run unless there is exactly one row.
-    let script = format!("\\set wanted random(1, :links)\nSELECT * FROM {PEER_TABLE} WHERE id = :wanted \\gset");
+    let script = format!("\\set wanted random(1, :links)\nSELECT * FROM {PEER_TABLE} WHERE number = :wanted \\gset");
     run(lab, postgres, &script, &[format!("links={}", lab.links.len())])
 }
 

@@ -45,7 +45,8 @@ impl Store {
         let model = lab.options.scratch.join(format!("{engine}-{}-{}", links.len(), lab.seed));
         if !model.exists() {
             let store = Self::empty(lab, engine)?;
-            store.import(lab, links)?;
+            let Finished { elapsed, peak_bytes, .. } = store.import(lab, links)?;
+            eprintln!("  {} links went into {engine} in {elapsed:.1?} and {:.0} MB", links.len(), peak_bytes / 1e6);
             Setup::on(&store).with("cache.preload", false).start(lab)?.process.stop()?;
             match store.postgres {
                 Some(postgres) => postgres.settle(lab).and_then(|()| postgres.stop_into(&model))?,
@@ -74,22 +75,22 @@ impl Store {
     }
 
     /// Dropping the process stops it.
-    pub fn begin_import(&self, lab: &Lab, links: &[Link]) -> Result<(Process, TempDir)> {
+    pub fn begin_import(&self, lab: &Lab, core: Core, links: &[Link]) -> Result<(Process, TempDir)> {
         let folder = lab.directory()?;
         let file = folder.path().join("links.csv");
         workload::write(&file, links, |link| format!("{},{}", link.code(), link.target))?;
-        let mut command = self.waypost(lab, Core::Server);
+        let mut command = self.waypost(lab, core);
         Ok((Process::spawn("waypost import", command.arg("import").arg(file).arg("--json"))?, folder))
     }
 
     pub fn export(&self, lab: &Lab, links: usize) -> Result<Finished> {
-        let export = Process::spawn("waypost export", self.waypost(lab, Core::Server).arg("export"))?.finish()?;
+        let export = self.command(lab, &["export"])?;
         ensure!(export.output.lines().count() == links, "the export does not have {links} lines");
         Ok(export)
     }
 
     pub fn import(&self, lab: &Lab, links: &[Link]) -> Result<Finished> {
-        let (import, _folder) = self.begin_import(lab, links)?;
+        let (import, _folder) = self.begin_import(lab, Core::Both, links)?;
         let import = import.finish()?;
         // Progress may stand before and after the summary.
         let summary = &import.output[import.output.find('{').context("the import printed no summary")?..];
@@ -97,6 +98,10 @@ impl Store {
         let created = summary.transpose()?.is_some_and(|summary| summary["created"] == links.len());
         ensure!(created, "the import did not create {} links: {:.500}", links.len(), import.output);
         Ok(import)
+    }
+
+    pub fn command(&self, lab: &Lab, arguments: &[&str]) -> Result<Finished> {
+        Process::spawn("a command of Waypost's", self.waypost(lab, Core::Both).args(arguments))?.finish()
     }
 
     /// The binary, set to use this store.

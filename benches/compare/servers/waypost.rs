@@ -21,8 +21,6 @@ use crate::wait;
 const POLL: Duration = Duration::from_millis(200);
 /// The gauge of unfolded clicks reads 0 until the node first looks, which it does each second.
 const FIRST_LOOK: Duration = Duration::from_secs(2);
-/// The share of a core under which a node has no more work in hand.
-const IDLE: f64 = 0.1;
 
 /// How a node differs from the defaults.
 #[derive(Clone)]
@@ -104,15 +102,6 @@ impl Node<'_> {
     fn await_filter(&self) -> Result<()> {
         wait::until("the set of codes to fill", wait::LONG, POLL, || {
             Ok((self.admin.metric("waypost_filter_ready", &[])? == 1.0).then_some(()))
-        })
-    }
-
-    fn await_idle(&self) -> Result<()> {
-        let used = || usage::cpu(&self.programs()).map(Cpu::total);
-        wait::until("the node to be idle", wait::LONG, Duration::ZERO, || {
-            let (before, window) = (used()?, Duration::from_secs(1));
-            sleep(window);
-            Ok((used()? - before < IDLE * window.as_secs_f64()).then_some(()))
         })
     }
 
