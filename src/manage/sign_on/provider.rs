@@ -134,7 +134,7 @@ async fn ask<T: DeserializeOwned>(request: RequestBuilder) -> anyhow::Result<T> 
 /// A provider may keep any claim for UserInfo, even `email_verified` beside an `email`.
 fn is_complete(claims: &Value, oidc: &OidcSettings) -> bool {
     let needs_groups = oidc.roles.iter().any(|grant| !grant.groups.is_empty());
-    let has_address = !claims["email"].is_null() && (oidc.trust_addresses || !claims["email_verified"].is_null());
+    let has_address = !claims["email"].is_null() && !claims["email_verified"].is_null();
     has_address && !(needs_groups && super::groups(claims, oidc).is_null())
 }
 
