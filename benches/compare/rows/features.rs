@@ -30,13 +30,6 @@ struct Side<'a> {
 type Feature = fn(&Side<'_>) -> Result<()>;
 
 const FEATURES: [(&str, Feature); 24] = [
-    ("API: create", |it| it.call(Method::POST, "/api/shorten", json!({ "long_url": it.link().target }))),
-    ("API: create, reusing", |it| {
-        it.call(Method::POST, "/api/shorten", json!({ "long_url": it.link().target, "reuse": true }))
-    }),
-    ("API: create 100", |it| {
-        it.call(Method::POST, "/api/shorten/bulk", (0..BULK).map(|_| json!({ "long_url": it.link().target })).collect())
-    }),
     ("API: edit", |it| it.call(Method::PATCH, &it.path(""), json!({ "title": it.used.get().to_string() }))),
     ("API: tag 100", |it| {
         let (codes, tag) = (Vec::from_iter((0..BULK).map(|_| it.link().code())), format!("tag{}", it.used.get()));
@@ -72,12 +65,20 @@ const FEATURES: [(&str, Feature); 24] = [
         ensure!(status == 302, "a limited link was answered {status}");
         Ok(())
     }),
-    ("Command: shorten", |it| it.command(&["shorten", &it.link().target])),
     ("Command: edit", |it| it.command(&["edit", it.link().code(), "--title", "New"])),
     ("Command: show", |it| it.command(&["show", it.link().code()])),
     ("Command: list", |it| it.command(&["list"])),
     ("Command: search", |it| it.command(&["list", "--search", it.link().code()])),
     ("Command: stats", |it| it.command(&["stats"])),
+    // Last, since they make the stores grow.
+    ("Command: shorten", |it| it.command(&["shorten", &it.link().target])),
+    ("API: create", |it| it.call(Method::POST, "/api/shorten", json!({ "long_url": it.link().target }))),
+    ("API: create, reusing", |it| {
+        it.call(Method::POST, "/api/shorten", json!({ "long_url": it.link().target, "reuse": true }))
+    }),
+    ("API: create 100", |it| {
+        it.call(Method::POST, "/api/shorten/bulk", (0..BULK).map(|_| json!({ "long_url": it.link().target })).collect())
+    }),
 ];
 
 pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
