@@ -76,7 +76,7 @@ pub struct Manager {
     resolver: Option<Arc<Resolver>>,
     guards: Arc<Guards>,
     probe: Arc<dyn SiteProbe>,
-    policy: ArcSwap<Policy>,
+    policy: Arc<ArcSwap<Policy>>,
     known_keys: keys::KnownKeys,
     known_sign_ins: sign_ins::KnownSignIns,
     heavy_reads: Semaphore,
@@ -91,7 +91,7 @@ impl Manager {
         guards: Arc<Guards>,
         probe: Arc<dyn SiteProbe>,
     ) -> Self {
-        let policy = ArcSwap::new(Policy::new(settings, sites, guards.clone()));
+        let policy = Arc::new(ArcSwap::new(Policy::new(settings, sites, guards.clone())));
         let heavy_reads = Semaphore::new(settings.store.connections.get().div_ceil(3) as usize);
         let (known_keys, known_sign_ins) = Default::default();
         Self { store, resolver, guards, probe, policy, known_keys, known_sign_ins, heavy_reads }

@@ -165,8 +165,8 @@ impl Manager {
 
     /// Makes the drafts for the actor's [`Self::import`], on any thread.
     pub fn import_drafter(&self, actor: &Actor) -> impl Fn(ImportedLink) -> ImportDraft + Send + use<> {
-        let (policy, actor) = (self.policy.load_full(), actor.clone());
-        move |row| ImportDraft(Draft::new(&policy, &actor, row.fields, Some(row.past)))
+        let (policy, actor) = (self.policy.clone(), actor.clone());
+        move |row| ImportDraft(Draft::new(&policy.load(), &actor, row.fields, Some(row.past)))
     }
 
     /// Up to [`Self::most_rows_per_import`] rows, in one transaction. Gives each row's effect and short URL.

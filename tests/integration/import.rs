@@ -19,6 +19,7 @@ on_every_store![
     rows_without_a_code_get_the_same_link_each_time,
     a_code_that_comes_twice_keeps_its_first_row,
     an_interrupted_run_is_finished_by_the_next,
+    redirects_and_other_writes_go_on_during_a_long_run,
 ];
 
 const TWO_SITES: &str = "sites: {short: {public_url: 'https://brief.test'}}";
@@ -117,6 +118,30 @@ fn a_code_that_comes_twice_keeps_its_first_row(store: &Store) {
 
     let totals = format!("url,clicks\n{OTHER_TARGET},7\n{OTHER_TARGET},7\n{OTHER_TARGET},\n{OTHER_TARGET},9\n");
     assert_eq!(tally(&setup.import(&totals, &[]).exits(1).mentions("another total")), ([1, 0, 2], vec![5]));
+}
+
+fn redirects_and_other_writes_go_on_during_a_long_run(store: &Store) {
+    const ROWS: u64 = 15_000;
+    let (node, setup) = (Setup::on(store).start(), Setup::on(store));
+    let mut made = 0;
+    std::thread::scope(|scope| {
+        let import = scope.spawn(|| setup.import(numbered_rows(ROWS as _), &[]));
+        eventually("the first commit", || node.api.read("c1").status == 200);
+        while made == 0 || !import.is_finished() {
+            made += 1;
+            node.api.link(&format!("made{made}"), OTHER_TARGET);
+            node.visit(&format!("/made{made}")).leads_to(OTHER_TARGET);
+            node.visit("/c1").is(302);
+            std::thread::sleep(std::time::Duration::from_millis(50));
+        }
+        assert_eq!(tally(&import.join().unwrap().exits(0)), ([ROWS, 0, 0], vec![]));
+    });
+    assert_eq!(store.number("SELECT count(*) FROM waypost_links") as u64, ROWS + made);
+    let before_the_last = format!(
+        "SELECT count(*) FROM waypost_links
+         WHERE code LIKE 'made%' AND id < (SELECT id FROM waypost_links WHERE code = 'c{ROWS}')"
+    );
+    assert!(store.number(&before_the_last) > 0, "no write got in");
 }
 
 fn an_interrupted_run_is_finished_by_the_next(store: &Store) {

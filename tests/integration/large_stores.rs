@@ -10,7 +10,8 @@ fn fill(store: &Store, count: usize) {
     store.execute(&format!(
         "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})
          INSERT INTO waypost_links
-         SELECT n, stamp, created_at, updated_at, 0, 0, flags, key || n, site, code || n, owner, long_url, options, ''
+         SELECT n, stamp, created_at, updated_at, 0, 0, 0, flags, key || n, site, code || n, owner, long_url, options,
+             ''
          FROM numbers, (SELECT * FROM waypost_links LIMIT 1) AS model;
          UPDATE waypost_head SET links = links + {count}"
     ));

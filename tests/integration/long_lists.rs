@@ -23,7 +23,7 @@ fn fill(store: &Store) -> Vec<Known> {
     store.execute(&format!(
         "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {LINKS})
          INSERT INTO waypost_links
-         SELECT n, stamp, n * 7919 % 30011, updated_at, 0, 0, 0, 'default/c' || n, site, 'c' || n, owner,
+         SELECT n, stamp, n * 7919 % 30011, updated_at, 0, 0, 0, 0, 'default/c' || n, site, 'c' || n, owner,
              'https://example.com/Sort' || (n % 7) || '/kind' || (n % 997) || '.', options, 'c' || n
          FROM numbers, (SELECT * FROM waypost_links LIMIT 1) AS model;
          DELETE FROM waypost_links WHERE code = 'model';

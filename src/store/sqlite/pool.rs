@@ -18,6 +18,9 @@ use crate::store::{Result, StoreError};
 /// SQLite's own back-off grows to 100 ms, and would miss the short gaps that an import leaves.
 const LOCK_POLL: Duration = Duration::from_micros(250);
 
+/// Longer than the small writes between two commits of an import take.
+const KEEP_ROOM: Duration = Duration::from_secs(2);
+
 const PAGE_BYTES: u64 = 4096;
 
 thread_local! {
@@ -35,11 +38,13 @@ pub struct Pool {
 
 struct Open {
     connection: Connection,
-    room: Option<Room>,
+    room: Room,
+    /// When a lease last needed all of it.
+    needed_at: Instant,
 }
 
 /// What a connection may use while it is leased.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Room {
     pub cache_mb: u64,
     /// A commit that leaves the write-ahead log longer moves it into the database.
@@ -127,9 +132,13 @@ impl Lease {
         LOCK_DEADLINE.set(Some(self.deadline));
         let mut open = match self.open.take() {
             Some(open) => open,
-            None => Open { connection: self.pool.connect()?, room: None },
+            None => Open { connection: self.pool.connect()?, room: Room::default(), needed_at: Instant::now() },
         };
-        if open.room.replace(self.room) != Some(self.room) {
+        let is_due = self.room.cache_mb >= open.room.cache_mb || open.needed_at.elapsed() > KEEP_ROOM;
+        if is_due {
+            open.needed_at = Instant::now();
+        }
+        if is_due && std::mem::replace(&mut open.room, self.room) != self.room {
             let Room { cache_mb, log_mb } = self.room;
             open.connection.execute_batch(&format!(
                 "PRAGMA cache_size = -{}; PRAGMA wal_autocheckpoint = {}; PRAGMA journal_size_limit = {}",

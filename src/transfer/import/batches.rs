@@ -18,7 +18,7 @@ use crate::transfer::read::List;
 use crate::transfer::row::Row;
 
 const LONGEST_COMMIT: Duration = Duration::from_millis(500);
-const MAX_PIECE_BYTES: usize = 2 << 20;
+/// Also of what is read ahead.
 const MAX_BATCH_BYTES: usize = 8 << 20;
 const FEWEST_PIECES_AHEAD: usize = 4;
 
@@ -102,7 +102,7 @@ fn read_pieces(
         let wish = meaning.wish(&row);
         let links = wish.as_ref().map_or(0, |wish| wish.links.len());
         let count = piece.rows.len().max(piece.links.len()) + links.max(1);
-        if count > MAX_ROWS_PER_COMMIT || piece.bytes > MAX_PIECE_BYTES {
+        if count > MAX_ROWS_PER_COMMIT || piece.bytes > MAX_BATCH_BYTES / pieces.max_capacity() {
             send(replace(&mut piece, new_piece()))?;
         }
         let asked = wish.map(|wish| {
