@@ -38,7 +38,7 @@ use tokio::sync::Semaphore;
 
 pub use actor::Actor;
 pub use choices::MAX_RULES;
-pub use create::{Effect, ImportDraft, ImportMode, ImportedLink, MAX_BULK, OnConflict, Past};
+pub use create::{Effect, ImportMode, ImportedLink, MAX_BULK, OnConflict, Past};
 pub use edit::{BulkAction, BulkChange, Change};
 pub use export::{ExportFilter, LinkRecord, Pages};
 pub use fields::LinkFields;
@@ -76,7 +76,7 @@ pub struct Manager {
     resolver: Option<Arc<Resolver>>,
     guards: Arc<Guards>,
     probe: Arc<dyn SiteProbe>,
-    policy: Arc<ArcSwap<Policy>>,
+    policy: ArcSwap<Policy>,
     known_keys: keys::KnownKeys,
     known_sign_ins: sign_ins::KnownSignIns,
     heavy_reads: Semaphore,
@@ -91,7 +91,7 @@ impl Manager {
         guards: Arc<Guards>,
         probe: Arc<dyn SiteProbe>,
     ) -> Self {
-        let policy = Arc::new(ArcSwap::new(Policy::new(settings, sites, guards.clone())));
+        let policy = ArcSwap::new(Policy::new(settings, sites, guards.clone()));
         let heavy_reads = Semaphore::new(settings.store.connections.get().div_ceil(3) as usize);
         let (known_keys, known_sign_ins) = Default::default();
         Self { store, resolver, guards, probe, policy, known_keys, known_sign_ins, heavy_reads }

@@ -44,9 +44,6 @@ pub struct ImportMode {
     pub is_dry_run: bool,
 }
 
-/// A row of an import, with every check made that needs no store.
-pub struct ImportDraft(Result<Draft>);
-
 type Made = (Effect, Stored);
 
 /// A request that carried an idempotency key.
@@ -163,22 +160,16 @@ impl Manager {
         self.store.most_rows_per_import()
     }
 
-    /// Makes the drafts for the actor's [`Self::import`], on any thread.
-    pub fn import_drafter(&self, actor: &Actor) -> impl Fn(ImportedLink) -> ImportDraft + Send + use<> {
-        let (policy, actor) = (self.policy.clone(), actor.clone());
-        move |row| ImportDraft(Draft::new(&policy.load(), &actor, row.fields, Some(row.past)))
-    }
-
     /// Up to [`Self::most_rows_per_import`] rows, in one transaction. Gives each row's effect and short URL.
     pub async fn import(
         &self,
         actor: &Actor,
-        rows: Vec<ImportDraft>,
+        rows: Vec<ImportedLink>,
         mode: ImportMode,
     ) -> Result<Vec<Result<(Effect, String)>>> {
         actor.require_writer()?;
         let policy = self.policy.load_full();
-        let drafts = rows.into_iter().map(|ImportDraft(draft)| draft).collect();
+        let drafts = rows.into_iter().map(|row| Draft::new(&policy, actor, row.fields, Some(row.past))).collect();
         let with_url =
             |(effect, stored): Made| Ok((effect, policy.site(Some(&stored.link.site))?.short_url(&stored.link.code)));
         Ok(self.make(&policy, actor, drafts, Some(mode)).await?.into_iter().map(|made| with_url(made?)).collect())

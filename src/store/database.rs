@@ -22,10 +22,8 @@ pub trait Database: Send + Sync {
     /// Of [`Lane::General`]'s connections: how many are in use, and how many there may be.
     fn connections(&self) -> (u32, u32);
 
-    /// An engine that writes whole pages at each commit gains from larger ones.
-    fn most_rows_per_import(&self) -> usize {
-        super::MAX_ROWS_PER_COMMIT
-    }
+    /// Past this, a larger commit makes an import no quicker.
+    fn most_rows_per_import(&self) -> usize;
 
     /// How many replicas [`Lane::Replica`] can name.
     fn replicas(&self) -> usize {

@@ -30,6 +30,8 @@ use crate::config::{StoreSettings, StoreUrl};
 /// Lookups are batched, so a few queries in flight keep up with the edge.
 const LOOKUP_CONNECTIONS: u32 = 4;
 
+const MOST_ROWS_PER_IMPORT: usize = 4000;
+
 pub struct Postgres {
     lookup: Pool,
     feed: Pool,
@@ -99,6 +101,10 @@ impl Database for Postgres {
     async fn begin(&self, purpose: Purpose) -> Result<Box<dyn Transaction>> {
         let lease = self.general.lease().await?;
         Ok(Box::new(PostgresTransaction::new(lease, purpose, self.openings.clone())))
+    }
+
+    fn most_rows_per_import(&self) -> usize {
+        MOST_ROWS_PER_IMPORT
     }
 
     fn connections(&self) -> (u32, u32) {

@@ -101,7 +101,7 @@ pub async fn import(
     };
     let (list, mut meaning, _turn) = spawn_blocking(survey).await.map_err(io::Error::other)??;
     let (total, unknown_columns) = (meaning.rows, take(&mut meaning.unknown_columns));
-    let mut batches = Batches::read(list, meaning, manager.import_drafter(actor), manager.most_rows_per_import());
+    let mut batches = Batches::read(list, meaning, manager.most_rows_per_import());
 
     let (mut summary, mut done, mut without_password) = (Summary::default(), 0, 0);
     while let Some(Batch { rows, links, .. }) = batches.next().await {

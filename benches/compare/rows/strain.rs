@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::contender::Contender;
-use crate::lab::{Core, Lab};
+use crate::lab::Lab;
 use crate::load::Protocol;
 use crate::report::Report;
 use crate::sample::Measure;
@@ -47,7 +47,7 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
                 |(link, number): (&Link, _)| Link { path: format!("{}-{round}-{number}", link.path), ..link.clone() };
             let quiet = turn(&node, Popularity::Zipf)?;
             let new: Vec<Link> = lab.links.iter().cycle().zip(0..IMPORTED_LINKS).map(renamed).collect();
-            let _import = store.begin_import(lab, Core::Server, &new)?;
+            let _import = store.begin_import(lab, &new)?;
             let has_begun = || Ok(node.admin.get(&format!("/api/urls{}", new[0].path)).ok());
             wait::until("the import to write", wait::BRIEF, Duration::from_millis(50), has_begun)?;
             Ok([turn(&node, Popularity::Zipf)?, quiet])

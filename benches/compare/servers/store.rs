@@ -75,11 +75,11 @@ impl Store {
     }
 
     /// Dropping the process stops it.
-    pub fn begin_import(&self, lab: &Lab, core: Core, links: &[Link]) -> Result<(Process, TempDir)> {
+    pub fn begin_import(&self, lab: &Lab, links: &[Link]) -> Result<(Process, TempDir)> {
         let folder = lab.directory()?;
         let file = folder.path().join("links.csv");
         workload::write(&file, links, |link| format!("{},{}", link.code(), link.target))?;
-        let mut command = self.waypost(lab, core);
+        let mut command = self.waypost(lab, Core::Server);
         Ok((Process::spawn("waypost import", command.arg("import").arg(file).arg("--json"))?, folder))
     }
 
@@ -90,7 +90,7 @@ impl Store {
     }
 
     pub fn import(&self, lab: &Lab, links: &[Link]) -> Result<Finished> {
-        let (import, _folder) = self.begin_import(lab, Core::Both, links)?;
+        let (import, _folder) = self.begin_import(lab, links)?;
         let import = import.finish()?;
         // Progress may stand before and after the summary.
         let summary = &import.output[import.output.find('{').context("the import printed no summary")?..];
@@ -101,7 +101,7 @@ impl Store {
     }
 
     pub fn command(&self, lab: &Lab, arguments: &[&str]) -> Result<Finished> {
-        Process::spawn("a command of Waypost's", self.waypost(lab, Core::Both).args(arguments))?.finish()
+        Process::spawn("a command of Waypost's", self.waypost(lab, Core::Server).args(arguments))?.finish()
     }
 
     /// The binary, set to use this store.

@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::ImportError;
-use crate::manage::{ImportDraft, ImportedLink, MAX_ROWS_PER_COMMIT};
+use crate::manage::{ImportedLink, MAX_ROWS_PER_COMMIT};
 use crate::transfer::meaning::Meaning;
 use crate::transfer::read::List;
 use crate::transfer::row::Row;
@@ -20,11 +20,10 @@ use crate::transfer::row::Row;
 const LONGEST_COMMIT: Duration = Duration::from_millis(500);
 /// Also of what is read ahead.
 const MAX_BATCH_BYTES: usize = 8 << 20;
-const FEWEST_PIECES_AHEAD: usize = 4;
 
 pub struct Batch {
     pub rows: Vec<(Row, Result<Asked, String>)>,
-    pub links: Vec<ImportDraft>,
+    pub links: Vec<ImportedLink>,
     bytes: usize,
 }
 
@@ -43,16 +42,11 @@ pub struct Batches {
 }
 
 impl Batches {
-    pub fn read(
-        list: List,
-        meaning: Meaning,
-        draft: impl Fn(ImportedLink) -> ImportDraft + Send + 'static,
-        most_rows: usize,
-    ) -> Self {
-        // The next batch is read and checked while a commit runs.
+    pub fn read(list: List, meaning: Meaning, most_rows: usize) -> Self {
+        // The next batch is read while a commit waits for the disk.
         let most_pieces = most_rows / MAX_ROWS_PER_COMMIT;
-        let (sender, pieces) = mpsc::channel(most_pieces.max(FEWEST_PIECES_AHEAD));
-        let reading = spawn_blocking(move || read_pieces(list, meaning, draft, &sender));
+        let (sender, pieces) = mpsc::channel(most_pieces);
+        let reading = spawn_blocking(move || read_pieces(list, meaning, &sender));
         Self { pieces, reading, pieces_per_batch: 1, most_pieces }
     }
 
@@ -85,12 +79,7 @@ impl Batches {
     }
 }
 
-fn read_pieces(
-    mut list: List,
-    mut meaning: Meaning,
-    draft: impl Fn(ImportedLink) -> ImportDraft,
-    pieces: &mpsc::Sender<Batch>,
-) -> Result<(), ImportError> {
+fn read_pieces(mut list: List, mut meaning: Meaning, pieces: &mpsc::Sender<Batch>) -> Result<(), ImportError> {
     let send = |piece| pieces.blocking_send(piece).map_err(|_| io::Error::from(io::ErrorKind::BrokenPipe));
     let new_piece = || Batch {
         rows: Vec::with_capacity(MAX_ROWS_PER_COMMIT),
@@ -107,7 +96,7 @@ fn read_pieces(
         }
         let asked = wish.map(|wish| {
             let lacks_password = wish.links.iter().any(|link| link.past.lacks_password());
-            piece.links.extend(wish.links.into_iter().map(&draft));
+            piece.links.extend(wish.links);
             Asked { links, is_repeat: wish.is_repeat, lacks_password }
         });
         piece.bytes += row.weight();
