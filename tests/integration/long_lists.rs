@@ -76,7 +76,9 @@ fn pages_equal_a_scan_before_and_after_the_search_index_catches_up(store: &Store
         compare(&node.api, &links, words, &SORTS);
     }
     compare(&node.api, &links, "sort3", &["newest", "code"]);
-    compare(&node.api, &links, "3/", &["oldest"]);
+    for short in ["3/", "K", "~", "7c"] {
+        compare(&node.api, &links, short, &["oldest"]);
+    }
     compare(&node.api, &links, "", &["clicks"]);
 
     let mut retitle = |numbers: Vec<u64>, title: &str| {
@@ -93,7 +95,7 @@ fn pages_equal_a_scan_before_and_after_the_search_index_catches_up(store: &Store
     node.api.link_with("c70000", "https://example.com/kind12.", json!({"title": "Frühling"}));
     let text = "c70000 kind12. frühling".to_owned();
     links.push(Known { number: 70_000, text, created_at: u64::MAX, clicks: 0, is_deleted: false });
-    for words in ["FRÜHLING", "frühling sort5", "kind12."] {
+    for words in ["FRÜHLING", "Ü", "frühling sort5", "kind12."] {
         compare(&node.api, &links, words, &SORTS);
     }
     assert_eq!(node.api.list("q=kind12.&state=deleted"), ["c12"]);

@@ -168,7 +168,7 @@ impl Builder {
         (block.last_id, block.oldest, block.newest) = (id, block.oldest.min(created_at), block.newest.max(created_at));
         self.links += 1;
         for text in [link.text()?, link.text()?] {
-            grams::each(&text, |bucket| {
+            grams::each(&text, |_, bucket| {
                 let (byte, bit) = (&mut self.bits[bucket][position / 8], 1 << (position % 8));
                 self.buckets += usize::from(*byte & bit == 0);
                 *byte |= bit;
