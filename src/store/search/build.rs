@@ -146,6 +146,8 @@ impl Builder {
                 }
                 Ok(true)
             })?;
+            // The runtime may have ended meanwhile, and its timers would then panic. It drops a task that waits.
+            tokio::task::yield_now().await;
             if is_last_read || !has_room {
                 return Ok(builder);
             }
