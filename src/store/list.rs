@@ -176,11 +176,10 @@ fn filtered(filter: &Filter<'_>, sort: Sort, has_cursor: bool) -> (Query, String
     let index = match filter.state {
         // A site's keys lie together, and `0` follows `/`.
         _ if sort == Sort::Code => {
-            if !has_cursor {
-                query.require("l.key >=", format!("{}/", filter.site));
-            }
+            // With a cursor, the index must begin at that and not at this. A test of the site itself would
+            // make Postgres expect so few rows that it sorts them all.
+            query.require(if has_cursor { "l.key || '' >=" } else { "l.key >=" }, format!("{}/", filter.site));
             query.require("l.key <", format!("{}0", filter.site));
-            query.require("l.site || '' =", filter.site);
             return (query, "waypost_links l".to_owned(), BY_AGE);
         }
         Some(State::Deleted) => "INDEXED BY waypost_links_deleted",
