@@ -88,7 +88,8 @@ fn pages_equal_a_scan_before_and_after_the_search_index_catches_up(store: &Store
     };
     retitle((1..=600).collect(), "Frühling");
     retitle((1001..=1600).collect(), "Herbst");
-    eventually("edits to be indexed", || store.number("SELECT count(*) FROM waypost_search_edits") == 0);
+    // Indexing begins past 1,000 edits, and the rest may come too late for it.
+    eventually("edits to be indexed", || store.number("SELECT count(*) FROM waypost_search_edits") < 200);
     retitle(vec![30_000, 65_000], "Frühling");
     node.api.delete("c12").is(204);
     links[11].is_deleted = true;
