@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::net::{IpAddr, Ipv6Addr};
+use std::sync::Arc;
 
 use foldhash::HashSet;
 use url::{Host, Url};
@@ -84,22 +85,24 @@ fn listed_host(entry: &str) -> Option<Box<str>> {
     host.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_')).then(|| host.into())
 }
 
-#[derive(Default)]
+/// A set for each list, so that one can be replaced without the others.
+#[derive(Clone)]
 pub struct HostRules {
-    /// `None` allows every host that is not blocked.
-    pub allowed: Option<HostSet>,
-    pub blocked: HostSet,
+    /// Without any, every host that is not blocked is allowed.
+    pub allowed: Vec<Arc<HostSet>>,
+    pub blocked: Vec<Arc<HostSet>>,
 }
 
 impl HostRules {
     pub fn are_empty(&self) -> bool {
-        self.allowed.is_none() && self.blocked.is_empty()
+        self.allowed.is_empty() && self.blocked.iter().all(|set| set.is_empty())
     }
 
     /// The host of a target that may not be used. A target without one, such as a path, always may.
     pub fn refused_host<'a>(&self, target: &'a str) -> Option<Cow<'a, str>> {
         host_of(target).filter(|host| {
-            self.blocked.covers(host) || self.allowed.as_ref().is_some_and(|allowed| !allowed.covers(host))
+            let is_in = |sets: &[Arc<HostSet>]| sets.iter().any(|set| set.covers(host));
+            is_in(&self.blocked) || (!self.allowed.is_empty() && !is_in(&self.allowed))
         })
     }
 }
@@ -161,7 +164,7 @@ mod tests {
         let mut blocked = HostSet::default();
         let list = "# a comment\r\n127.0.0.1 localhost\r\n0.0.0.0 Bad.Example worse.example # both\r\n\r\n||ads.example^\nbücher.example\n192.0.2.1";
         assert_eq!(blocked.add_list(list), (5, vec![]));
-        let rules = HostRules { allowed: None, blocked };
+        let rules = HostRules { allowed: Vec::new(), blocked: vec![blocked.into()] };
         let refused = [
             "https://bad.example",
             "https://a.BAD.example.:8/x",

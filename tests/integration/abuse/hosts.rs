@@ -78,7 +78,7 @@ fn a_changed_list_applies_to_existing_links_on_every_node(store: &Store) {
     api.edit("menu", json!({"title": "Still ours to mend"})).is(200);
 
     std::fs::write(&list, "<html>Service unavailable</html>").unwrap();
-    eventually("a warning", || nodes[0].process.stderr().contains("keeping the earlier host lists"));
+    eventually("a warning", || nodes[0].process.stderr().contains("keeping the earlier host list"));
     nodes[0].visit("/menu").is(410);
     std::fs::write(&list, "").unwrap();
     nodes[0].process.comes_to_log("a file has become empty");
@@ -102,4 +102,25 @@ fn a_list_that_cannot_be_used_is_named() {
     setup.run(&["shorten", BAD]).exits(1).mentions("not allowed");
     let setup = setup.yaml("targets: {blocked_hosts: ['https://shared.example/one/page']}");
     setup.run(&["check"]).exits(2).mentions("targets.blocked_hosts");
+}
+
+#[test]
+fn a_faulty_file_keeps_its_hosts_and_holds_up_no_other() {
+    let setup = Setup::new().yaml("targets: {blocked_files: [feed.txt, ours.txt]}");
+    setup.file("feed.txt", "bad.example\n");
+    setup.file("ours.txt", "# Nothing yet\n");
+    let node = setup.start();
+    let faults = [(Some("\n"), "has become empty"), (Some("<html>"), "is not a host"), (None, "No such file")];
+    for (turn, (content, warning)) in faults.into_iter().enumerate() {
+        match content {
+            Some(content) => node.setup.file("feed.txt", content),
+            None => std::fs::remove_file(node.setup.path("feed.txt")).unwrap(),
+        }
+        node.process.comes_to_log(warning);
+
+        node.api.link(&format!("menu{turn}"), &format!("https://worse{turn}.example/"));
+        node.setup.file("ours.txt", format!("worse{turn}.example\n"));
+        node.comes_to_answer(&format!("/menu{turn}"), None);
+        is_blocked(node.api.shorten(json!({"long_url": BAD})), "long_url");
+    }
 }
