@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::{Offset, TimeZone};
-use jiff::{Timestamp, ToSpan, ZonedDateTime};
+use jiff::{SignedDuration, Timestamp, ToSpan, ZonedDateTime};
 use serde::Deserialize;
 
 use super::{Period, ReportQuery};
@@ -13,6 +13,9 @@ use crate::store::{Counts, SLOT_MILLISECONDS, Slot, slot_of};
 
 /// More than a year of hours.
 const MAX_PERIODS: usize = 10_000;
+
+/// Clicks that lie this long before the next come from a wrong clock, such as one that began in 1970.
+const LONGEST_SILENCE: SignedDuration = SignedDuration::from_hours(24 * 365 * 5);
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, utoipa::ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -47,21 +50,18 @@ impl Calendar {
         Ok(Self { slots: first..end, from, to, zone, interval: query.interval.unwrap_or_default() })
     }
 
-    /// Every period of the range, with zeros for the empty ones.
+    /// The periods of the range, with zeros for the empty ones. Clicks that a wrong clock saved have their periods
+    /// too, but the way to them is not filled in, or it would be too long to show.
     pub fn series(&self, slots: &[(Slot, Counts)]) -> Result<Vec<Period>> {
         let start_of = |&(slot, _): &(Slot, Counts)| Timestamp::from_millisecond(slot * SLOT_MILLISECONDS).ok();
-        // A node whose clock is ahead can have saved clicks after now.
-        let present = Timestamp::now().max(slots.last().and_then(start_of).unwrap_or_default());
-        let last = self.to.map_or(present, |to| to.saturating_sub(1.millisecond()).unwrap_or(to));
-        let first = self
-            .from
-            .or_else(|| slots.iter().find(|(_, counts)| *counts != Counts::default()).and_then(start_of))
-            .unwrap_or(last);
+        let mut slots = slots.iter().filter(|(_, counts)| *counts != Counts::default()).peekable();
+        let end = self.to.map_or_else(Timestamp::now, |to| to.saturating_sub(1.millisecond()).unwrap_or(to));
+        let first = self.from.or_else(|| slots.peek().copied().and_then(start_of)).unwrap_or(end);
 
         let out_of_range = |_| Refusal::invalid("to", "and `from` must be between the years 1970 and 9000");
-        let (mut start, mut slots) = (self.period_start(first).map_err(out_of_range)?, slots.iter().peekable());
+        let mut start = self.period_start(first).map_err(out_of_range)?;
         let mut periods = Vec::new();
-        while start.timestamp() <= last.max(first) {
+        loop {
             if periods.len() == MAX_PERIODS {
                 return Err(Refusal::invalid(
                     "interval",
@@ -81,9 +81,21 @@ impl Calendar {
                 bots: counts.bots,
                 label: start.strftime(pattern).to_string(),
             });
-            start = next;
+
+            let next_click = slots.peek().copied().and_then(start_of);
+            let silence_ends = next_click.map_or(end, |click| click.min(end));
+            let jumps_to = if next.timestamp() > end {
+                let Some(click) = next_click else { return Ok(periods) };
+                Some(click)
+            } else {
+                let is_long = silence_ends.duration_since(next.timestamp()) > LONGEST_SILENCE;
+                (is_long && self.from.is_none()).then_some(silence_ends)
+            };
+            start = match jumps_to {
+                Some(moment) => self.period_start(moment).map_err(out_of_range)?.max(next),
+                None => next,
+            };
         }
-        Ok(periods)
     }
 
     fn period_start(&self, moment: Timestamp) -> Result<ZonedDateTime, jiff::Error> {

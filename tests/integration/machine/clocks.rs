@@ -32,6 +32,28 @@ fn after_a_jump_either_way_no_write_click_or_delivery_is_missing(store: &Store) 
     assert_eq!(node.api.metric("waypost_feed_resets_total"), 0);
 }
 
+#[test]
+fn clicks_from_a_wrong_clock_leave_the_default_report_short_and_whole() {
+    let clock = Clock::at(Timestamp::now());
+    let node = clock.rules(Setup::new()).start();
+    node.api.link("menu", TARGET);
+    for (clicks, ahead) in (1..).zip([-50 * YEAR, 70 * YEAR, -3 * 86_400]) {
+        clock.set_ahead(ahead);
+        node.visit("/menu").leads_to(TARGET);
+        counts_up_to(clicks, || node.api.clicks("menu"));
+    }
+    clock.set_ahead(0);
+
+    for path in ["/api/urls/menu/stats", "/api/stats"] {
+        let report = node.api.get(path).is(200).json();
+        let series = report["series"].as_array().unwrap();
+        let clicks: Vec<_> = series.iter().map(|period| period["clicks"].as_u64().unwrap()).collect();
+        // Midnight may pass meanwhile, and add a day.
+        assert!(matches!(clicks[..], [1, 1, 0, 0, 0, 1] | [1, 1, 0, 0, 0, 0, 1]), "{report}");
+    }
+    node.api.get("/api/stats?from=1971-01-01").faults("interval");
+}
+
 /// No calendar holds such a time, so every job that reads the clock panics.
 #[test]
 fn jobs_that_panic_start_again_and_keep_their_clicks() {
