@@ -17,10 +17,12 @@ mod link;
 mod link_form;
 mod list;
 mod overview;
+mod refusals;
 mod report;
 mod sign_in;
 mod status;
 mod trial;
+mod unsaved;
 mod user;
 
 use std::fmt::Display;

@@ -37,6 +37,16 @@ fn typed_with(user: &User, refusal: &Refusal) -> Form {
     form.refusing(refusal, &shown)
 }
 
+/// The form that was posted, of a new link or of the one with this code, with why it was not saved.
+pub async fn show_again(user: &User, code: Option<&str>, refusal: Refusal) -> Result<Response> {
+    user.actor.require_writer()?;
+    let form = typed_with(user, &refusal);
+    Ok(match code {
+        None => refused(refusal, NewPage { user, form }),
+        Some(code) => refused(refusal, EditPage { user, link: user.link(code).await?, form }),
+    })
+}
+
 pub async fn begin(user: SignedIn) -> Result<Response> {
     user.actor.require_writer()?;
     let code = user.query.get("custom_alias");
@@ -54,7 +64,7 @@ pub async fn create(user: SignedIn) -> Result<Response> {
     };
     match made.await {
         Ok((_, link)) => go_to(&user.url_with("/links", "made", &link.code)),
-        Err(refusal) => Ok(refused(refusal.clone(), NewPage { user: &user, form: typed_with(&user, &refusal) })),
+        Err(refusal) => show_again(&user, None, refusal).await,
     }
 }
 

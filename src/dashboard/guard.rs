@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use askama::Template;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
@@ -10,7 +9,8 @@ use axum::middleware::Next;
 use axum::response::Response;
 
 use super::cookies::{Jar, SIGN_IN};
-use super::{Form, User, go_to, import, refused, status};
+use super::refusals::explained;
+use super::{Form, User, go_to, import, status, unsaved};
 use crate::manage::{Actor, Kind, Manager, Refusal, Result, Token};
 
 /// A link's form with the most rules, which holds them twice, percent-encoded.
@@ -18,42 +18,6 @@ const MAX_FORM_BYTES: usize = 2 << 20;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
-
-#[derive(Template)]
-#[template(path = "dashboard/refusal.html", config = "admin/askama.toml")]
-struct RefusalPage<'a> {
-    user: &'a User,
-    title: &'a str,
-    text: &'a str,
-}
-
-#[derive(Template)]
-#[template(path = "dashboard/turned_away.html", config = "admin/askama.toml")]
-struct TurnedAwayPage<'a> {
-    title: &'a str,
-    text: &'a str,
-}
-
-/// A handler's refusal, as a page.
-fn explained(mut response: Response, user: Option<&User>) -> Response {
-    let Some(refusal) = response.extensions_mut().remove::<Refusal>() else { return response };
-    let title = match refusal.kind {
-        Kind::NotFound => "Not found",
-        Kind::Forbidden | Kind::Unauthorized => "Not allowed",
-        Kind::StoreUnavailable => "The store is not answering",
-        Kind::RateLimited => "Too many requests",
-        _ => "That did not work",
-    };
-    let text = &refusal.as_sentence();
-    match user {
-        Some(user) => refused(refusal, RefusalPage { user, title, text }),
-        // The store's own words can name its host.
-        None if matches!(refusal.kind, Kind::StoreUnavailable | Kind::Internal) => {
-            refused(refusal, TurnedAwayPage { title, text: "Try again shortly." })
-        }
-        None => refused(refusal, TurnedAwayPage { title, text }),
-    }
-}
 
 pub async fn protect(request: Request, next: Next) -> Response {
     let mut response = explained(next.run(request).await, None);
@@ -112,17 +76,19 @@ pub async fn admit(State(manager): State<Arc<Manager>>, request: Request, next: 
     let jar = Jar::new(&head.headers, &manager.admin_settings());
     let token = jar.secret(SIGN_IN).map(Token);
     let Some((actor, token)) = identify(&manager, token.as_ref(), head.uri.path()).await?.zip(token) else {
-        let query = match head.method.is_safe() {
-            true => Form::default().with("next", if head.uri == "/" { String::new() } else { head.uri.to_string() }),
-            false => Form::default().with("unsaved", 1),
-        };
-        return go_to(&query.url("/sign-in"));
+        if !head.method.is_safe() {
+            return unsaved::hold(&head, body).await;
+        }
+        let next = if head.uri == "/" { String::new() } else { head.uri.to_string() };
+        return go_to(&Form::default().with("next", next).url("/sign-in"));
     };
     let mut user = User::new(manager, actor, token, &head.uri, &jar)?;
     // An upload is too large to read here, and checks its own first field.
     if !head.method.is_safe() && head.uri.path() != import::PATH {
         user.posted = Form::read(std::mem::replace(&mut body, Body::empty()), MAX_FORM_BYTES).await?;
-        user.require_token(user.posted.get("token"))?;
+        if let Err(refusal) = user.require_token(user.posted.get("token")) {
+            return unsaved::give_back(&user, &mut head, refusal).await;
+        }
     }
     let user = Arc::new(user);
     head.extensions.insert(user.clone());

@@ -1,4 +1,4 @@
-//! Values that a form's fields cannot hold exactly.
+//! A link's forms: values that their fields cannot hold exactly, and saves that are held back.
 
 use super::*;
 
@@ -8,13 +8,18 @@ fn inputs(page: Response) -> Vec<(String, String)> {
         let value = tag.split_once(&format!(" {name}=\""))?.1.split('"').next()?;
         Some(value.replace("&#34;", "\"").replace("&#38;", "&"))
     };
-    let page = page.is(200).text();
+    let page = page.text();
     let tags = page.split("<input").skip(1).filter_map(|rest| rest.split('>').next());
     tags.filter_map(|tag| attribute(tag, "name").zip(attribute(tag, "value"))).collect()
 }
 
 fn pairs(fields: &[(String, String)]) -> Vec<(&str, &str)> {
     fields.iter().map(|(name, value)| (&**name, &**value)).collect()
+}
+
+/// Types into the last input of that name.
+fn fill(fields: &mut [(String, String)], name: &str, value: &str) {
+    fields.iter_mut().rfind(|(other, _)| other == name).unwrap().1 = value.to_owned();
 }
 
 #[test]
@@ -30,7 +35,7 @@ fn saving_rules_keeps_the_times_of_the_hour_that_comes_twice() {
     node.api.link_with("menu", TARGET, json!({"rules": rules("https://example.com/b")}));
     let mut browser = Browser::sign_in(&node.api);
     browser.cookie += "; waypost_admin_zone=Europe/Berlin";
-    let mut fields = inputs(browser.get(&node, "/links/menu/edit").mentions("2030-10-27T02:30"));
+    let mut fields = inputs(browser.get(&node, "/links/menu/edit").is(200).mentions("2030-10-27T02:30"));
     fields.iter_mut().find(|(_, value)| value == "https://example.com/b").unwrap().1 = OTHER_TARGET.to_owned();
     browser.post(&node, "/links/menu/edit", &pairs(&fields)).is(303);
     assert_eq!(node.api.read("menu").json()["rules"], rules(OTHER_TARGET));
@@ -43,11 +48,37 @@ fn a_missed_path_keeps_its_spaces_and_a_typed_code_does_not() {
     node.visit("/menu%20").is(404);
     let offer = "/new?custom_alias=menu+";
     eventually("the missed path", || browser.get(&node, "/").text().contains(offer));
-    let mut fields = inputs(browser.get(&node, offer));
+    let mut fields = inputs(browser.get(&node, offer).is(200));
     fields.insert(0, ("long_url".to_owned(), TARGET.to_owned()));
     browser.post(&node, "/new", &pairs(&fields)).is(303);
     node.visit("/menu%20").leads_to(TARGET);
 
     browser.post(&node, "/new", &[("long_url", OTHER_TARGET), ("custom_alias", " typed ")]).is(303);
     node.visit("/typed").leads_to(OTHER_TARGET);
+}
+
+#[test]
+fn what_was_typed_outlives_its_sign_in_and_is_saved_only_once_confirmed() {
+    let node = Node::start();
+    node.api.link("menu", TARGET);
+    let title = "Fish & \"chips\"";
+    for path in ["/new", "/links/menu/edit"] {
+        let ended = Browser::sign_in(&node.api);
+        let mut typed = inputs(ended.get(&node, path).is(200));
+        fill(&mut typed, "long_url", OTHER_TARGET);
+        fill(&mut typed, "title", title);
+        ended.post(&node, "/sign-out", &[]).is(303);
+        let held = ended.send(&node, form(path, &pairs(&typed))).is(401).mentions("nothing was saved");
+        let held = inputs(held.mentions(&format!("action=\"{path}\"")));
+
+        let (browser, before) = (Browser::sign_in(&node.api), node.api.get("/api/urls").json());
+        let shown = inputs(browser.send(&node, form(path, &pairs(&held))).is(403).mentions("earlier sign-in"));
+        assert_eq!(node.api.get("/api/urls").json(), before);
+        browser.send(&node, form(path, &pairs(&shown))).is(303);
+    }
+    let links = node.api.get("/api/urls").json();
+    let links = links["items"].as_array().unwrap();
+    assert_eq!(links.len(), 2);
+    assert!(links.iter().all(|link| link["title"] == title && link["long_url"] == OTHER_TARGET), "{links:?}");
+    node.api.send(form("/new", &[("title", &"x".repeat(129 * 1024))])).is(303);
 }

@@ -30,7 +30,7 @@ fn a_sign_in_holds_on_every_node_until_it_is_ended(store: &Store) {
     assert!(leaving.is_signed_in(&other));
 
     leaving.post(&other, "/sign-out", &[]).is(303);
-    let late = leaving.send(&node, form("/new", &[("long_url", TARGET)])).is(303);
+    let late = leaving.send(&node, form("/links", &[("action", "delete"), ("code", "menu")])).is(303);
     node.api.visit(late.header("location").unwrap()).mentions("nothing was saved");
     assert!(!leaving.is_signed_in(&node) && staying.is_signed_in(&node));
 
