@@ -82,3 +82,52 @@ fn what_was_typed_outlives_its_sign_in_and_is_saved_only_once_confirmed() {
     assert!(links.iter().all(|link| link["title"] == title && link["long_url"] == OTHER_TARGET), "{links:?}");
     node.api.send(form("/new", &[("title", &"x".repeat(129 * 1024))])).is(303);
 }
+
+#[test]
+fn a_deleted_link_that_would_hide_a_page_comes_back_only_with_the_override() {
+    let site = MockSite::with_pages(&[]);
+    let node = Node::in_front_of(&site);
+    node.api.link("menu", TARGET);
+    node.api.delete("menu").is(204);
+    site.answer("/menu", 200);
+
+    let browser = Browser::sign_in(&node.api);
+    browser.get(&node, "/links/menu/history").is(200).mentions("name=\"override_site\"");
+    browser.post(&node, "/links/menu/history", &[]).is(409);
+    node.visit("/menu").is_from_the_site();
+    browser.post(&node, "/links/menu/history", &[("override_site", "on")]).is(303);
+    node.visit("/menu").leads_to(TARGET);
+}
+
+#[test]
+fn a_variant_without_a_weight_joins_equal_shares_but_not_weighted_ones() {
+    let node = Node::start();
+    let browser = Browser::sign_in(&node.api);
+    let variant =
+        |name: &str, weight: u32| json!({"long_url": format!("https://example.com/{name}"), "weight": weight});
+    let add_a_third = |code: &str, weight| {
+        node.api.link_with(code, TARGET, json!({"variants": [variant("a", weight), variant("b", 1)]}));
+        let path = format!("/links/{code}/edit");
+        let mut fields = inputs(browser.get(&node, &path).is(200));
+        fill(&mut fields, "variant_url", "https://example.com/c");
+        browser.post(&node, &path, &pairs(&fields))
+    };
+    add_a_third("equal", 1).is(303);
+    assert_eq!(node.api.read("equal").json()["variants"], json!(["a", "b", "c"].map(|name| variant(name, 1))));
+    add_a_third("weighted", 70).is(400).mentions("The weight of variant 3");
+}
+
+#[test]
+fn a_password_that_would_replace_someone_elses_is_held_back_with_a_warning() {
+    let node = Node::start();
+    node.api.link_with("menu", TARGET, json!({"password": "first"}));
+    let browser = Browser::sign_in(&node.api);
+    let mut fields = inputs(browser.get(&node, "/links/menu/edit").is(200));
+    fill(&mut fields, "password", "mine");
+    node.api.edit("menu", json!({"password": "theirs"})).is(200);
+
+    let clash = browser.post(&node, "/links/menu/edit", &pairs(&fields)).is(412).mentions("which may be theirs");
+    node.send(form("/menu", &[("password", "theirs")])).is(303);
+    browser.post(&node, "/links/menu/edit", &pairs(&inputs(clash))).is(303);
+    node.send(form("/menu", &[("password", "mine")])).is(303);
+}
