@@ -3,9 +3,12 @@
 mod admin;
 mod edge;
 mod guards;
+mod links;
 mod load;
-mod sections;
+mod records;
 mod sites;
+mod storage;
+mod values;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -19,8 +22,11 @@ use crate::link::HostSet;
 pub(crate) use admin::*;
 pub(crate) use edge::*;
 pub(crate) use guards::*;
-pub(crate) use sections::*;
+pub(crate) use links::*;
+pub(crate) use records::*;
 pub(crate) use sites::{BaseUrl, SiteSettings, local_url};
+pub(crate) use storage::*;
+pub(crate) use values::*;
 
 /// Everything that can be configured, checked.
 #[derive(Clone, PartialEq, Deserialize)]

@@ -17,6 +17,7 @@ mod link;
 mod link_form;
 mod list;
 mod overview;
+mod qr;
 mod refusals;
 mod report;
 mod sign_in;
@@ -49,8 +50,8 @@ pub fn router(manager: Arc<Manager>, inspector: Arc<dyn Inspector>) -> Router {
         .route("/links/{code}/edit", get(edit::show).post(edit::save))
         .route("/links/{code}/history", get(history::show).post(history::restore))
         .route("/links/{code}/test", get(trial::show))
-        .route("/links/{code}/qr", get(link::qr))
-        .route("/links/{code}/qr/image", get(link::qr_image))
+        .route("/links/{code}/qr", get(qr::show))
+        .route("/links/{code}/qr/image", get(qr::image))
         .route(import::PATH, get(import::show).post(import::run))
         .route("/export", get(export::show))
         .route("/export/file", get(export::file))

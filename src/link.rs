@@ -1,5 +1,6 @@
 //! What a link is, which link a path means, and what a visit is answered. No I/O.
 
+mod address;
 mod choices;
 mod code;
 mod decide;
@@ -16,6 +17,7 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use address::{Networks, subscriber};
 pub use choices::{Choices, Conditions, Rule, Variant};
 pub use code::{Alphabet, Code, Key, is_wordless};
 pub use decide::{Answer, Visit, decide, leaves_to_site};
@@ -24,7 +26,7 @@ pub use matching::{MAX_PREFIX_DEPTH, Match, candidates, decode_path};
 pub use route::{Guard, Route, Routes};
 pub use site::{DEFAULT_SITE, Site, Sites, host_name};
 pub use target::{PATH_PLACEHOLDER, Scheme, Target, encode_for_header};
-pub use visitor::{Networks, PublicRequest, Visitor, subscriber};
+pub use visitor::{PublicRequest, Visitor};
 
 /// Grows with time, and is never given twice, not even by a store that was restored.
 pub type LinkId = i64;

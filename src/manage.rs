@@ -1,7 +1,9 @@
 //! Every use case that writes or reports, with its permission check. The API, the dashboard, the
 //! command line and the importer only translate.
 
+mod abuse;
 mod actor;
+mod census;
 mod choices;
 mod codes;
 mod create;
@@ -36,6 +38,7 @@ use arc_swap::ArcSwap;
 use jiff::Timestamp;
 use tokio::sync::Semaphore;
 
+pub use abuse::{AbuseReport, Ruling};
 pub use actor::Actor;
 pub use choices::MAX_RULES;
 pub use create::{Effect, ImportMode, ImportedLink, MAX_BULK, OnConflict, Past};
@@ -47,7 +50,7 @@ pub use keys::{KeyFields, KeyView, NewKey};
 pub use pages::SiteProbe;
 use policy::Policy;
 pub use previews::Previewer;
-pub use public::{AbuseReport, PublicFields, PublicLink, Ruling};
+pub use public::{PublicFields, PublicLink};
 pub use qr::{QrFormat, QrQuery};
 pub use read::{ListQuery, Page};
 pub use refusal::{Kind, Refusal, Result};

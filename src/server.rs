@@ -1,36 +1,35 @@
 //! Wiring: builds the parts from the settings, and runs the command that was asked for.
 
+mod adapters;
 mod admin;
 mod check;
 mod click_stream;
+mod greeting;
+mod jobs;
 mod listeners;
+mod logging;
 mod module;
 mod node;
+mod prepared;
 mod serve;
 mod status;
 mod stores;
 mod upgrade;
 mod workers;
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 pub use module::{ShortLinks, StartError};
 
 use crate::cli::{self, Arguments, Command, Output, ServeArguments};
-use crate::config::{ConfigError, LogFormat, LogLevel, LogSettings, Settings, StoreUrl};
+use crate::config::{ConfigError, Settings, StoreUrl};
 use crate::edge::{Pools, Upstreams, tls};
-use crate::link::Site;
-use crate::manage::{Manager, SiteProbe};
+use crate::manage::Manager;
 use crate::resolve::{Guards, HostLists, Limiter};
 use crate::store::Store;
 
@@ -71,7 +70,7 @@ async fn run(command: Command, arguments: &Arguments) -> anyhow::Result<()> {
     let (file, output) = (arguments.config.as_deref(), Output { is_json: arguments.json });
     let settings = Settings::load(file);
     if let Ok(settings) = &settings {
-        start_logging(&settings.log);
+        logging::start(&settings.log);
     }
     match command {
         Command::Serve(serve) => serve::serve(settings?, file, &serve).await,
@@ -82,22 +81,6 @@ async fn run(command: Command, arguments: &Arguments) -> anyhow::Result<()> {
         Command::Completions { shell } => cli::print_completions(shell),
         Command::Manual { folder } => cli::write_manual(&folder),
     }
-}
-
-/// Only Waypost's own lines. Libraries log any stranger's junk as an error, and requests with their secrets.
-fn start_logging(settings: &LogSettings) {
-    let level = match settings.level {
-        LogLevel::Error => Level::ERROR,
-        LogLevel::Warn => Level::WARN,
-        LogLevel::Info => Level::INFO,
-        LogLevel::Debug => Level::DEBUG,
-    };
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
-    let lines = match settings.format {
-        LogFormat::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
-        LogFormat::Json => lines.json().flatten_event(true).boxed(),
-    };
-    tracing_subscriber::registry().with(lines).with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), level)).init();
 }
 
 fn runtime() -> anyhow::Result<tokio::runtime::Runtime> {
@@ -135,11 +118,4 @@ async fn manager(mut settings: Settings) -> anyhow::Result<Manager> {
     let upstreams = Upstreams::new(Pools::new(settings, &sites).await?);
     let guards = Guards::new(Limiter::unlimited(), HostLists::read(&settings.targets)?);
     Ok(Manager::new(settings, sites, store, None, guards, upstreams))
-}
-
-#[async_trait]
-impl SiteProbe for Upstreams {
-    async fn status(&self, site: &Site, path: &str) -> Result<u16, String> {
-        self.status_of(site, path).await
-    }
 }

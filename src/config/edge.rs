@@ -1,18 +1,16 @@
 //! The sections of the configuration that concern listeners and upstreams, with their defaults.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::Duration;
 
 use http::uri::{Authority, PathAndQuery};
-use ipnet::IpNet;
 use serde::Deserialize;
 
+use super::Parsed;
 use super::load::{address, duration, duration_or_zero, list, optional_duration};
 use super::sites::HostName;
-use crate::link::Networks;
 
 /// PEM files: a chain that begins with the server's certificate, and its private key.
 #[derive(Clone, PartialEq, Deserialize)]
@@ -150,62 +148,5 @@ impl Default for LimitSettings {
             // Below the 30 s after which Kubernetes kills, so that clicks are still saved.
             drain_timeout: Duration::from_secs(20),
         }
-    }
-}
-
-#[derive(Clone, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LogSettings {
-    pub level: LogLevel,
-    pub format: LogFormat,
-    /// A file, or `-` for standard output.
-    pub access: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum LogLevel {
-    Error,
-    Warn,
-    #[default]
-    Info,
-    Debug,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum LogFormat {
-    #[default]
-    Text,
-    Json,
-}
-
-/// Text that has been read as a `T`.
-#[derive(Clone, PartialEq)]
-pub struct Parsed<T>(pub T);
-
-impl<'de, T: FromStr<Err: std::fmt::Display>> Deserialize<'de> for Parsed<T> {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map(Self).map_err(serde::de::Error::custom)
-    }
-}
-
-/// A CIDR, or one address.
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Network(IpNet);
-
-pub fn networks(listed: &[Network]) -> Networks {
-    Networks(listed.iter().map(|network| network.0).collect())
-}
-
-impl TryFrom<String> for Network {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        IpNet::from_str(&text)
-            .or_else(|_| IpAddr::from_str(&text).map(IpNet::from))
-            .map(Self)
-            .map_err(|_| format!("`{text}` is not an address or a CIDR such as 10.0.0.0/8"))
     }
 }

@@ -1,4 +1,4 @@
-//! Every link that a key may see: one by one for an export, or summed up.
+//! Every link that a key may see, page by page, for an export.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinHandle;
 
 use super::read::terms_and_tag;
-use super::{Actor, Kind, LinkView, Manager, Pick, Refusal, Result, Role, State};
+use super::{Actor, Kind, LinkView, Manager, Refusal, Result, Role, State};
 use crate::link::Sites;
 use crate::resolve::RetryAfter;
 use crate::store::{Counted, Export, Filter};
@@ -17,8 +17,6 @@ static EXPORTS: Semaphore = Semaphore::const_new(2);
 const WAIT_FOR_A_TURN: Duration = Duration::from_secs(30);
 /// An open snapshot keeps the store from clearing away old rows.
 const READER_PATIENCE: Duration = Duration::from_mins(5);
-
-const MAX_PICKED: u32 = 1000;
 
 #[derive(Default)]
 pub struct ExportFilter {
@@ -80,13 +78,6 @@ impl Pages {
     }
 }
 
-pub struct Census {
-    pub links: u64,
-    /// By people, with those that were imported.
-    pub clicks: u64,
-    pub picked: Vec<LinkView>,
-}
-
 impl Manager {
     /// Site by site and oldest first, as the links were at one moment.
     pub async fn export(&self, actor: &Actor, wanted: ExportFilter) -> Result<Pages> {
@@ -103,36 +94,6 @@ impl Manager {
             send_pages(export, &policy.sites, &actor, &wanted, &sender).await
         });
         Ok(Pages { pages, reading })
-    }
-
-    /// Counts the links of a site, and gives up to `limit` of them. It reads every one.
-    pub async fn census(
-        &self,
-        actor: &Actor,
-        site: Option<&str>,
-        pick: Pick,
-        skipped: u32,
-        limit: u32,
-    ) -> Result<Census> {
-        let policy = self.policy.load_full();
-        let site = policy.site_for(actor, site)?;
-        if limit > MAX_PICKED {
-            return Err(Refusal::invalid("limit", format_args!("may be at most {MAX_PICKED}")));
-        }
-        if limit > 0 && matches!(pick, Pick::MostClicked | Pick::LeastClicked) {
-            self.store.fold_if_small().await?;
-        }
-        let filter = Filter { site: &site.name, owner: actor.sees_only(), ..Filter::default() };
-        self.heavy_read(async {
-            let mut export = self.store.export().await?;
-            let (links, clicks) = export.sums(&filter).await?;
-            let picked = if limit == 0 { Vec::new() } else { export.some(&filter, pick, skipped, limit).await? };
-            export.end().await?;
-            let picked =
-                picked.into_iter().map(|counted| LinkRecord::new(&policy.sites, actor, counted).link).collect();
-            Ok(Census { links, clicks, picked })
-        })
-        .await
     }
 }
 

@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use serde::Serialize;
 
-use super::node::Prepared;
+use super::prepared::Prepared;
 use crate::cli::{self, Output};
 use crate::config::{ConfigError, Settings};
 use crate::edge::Upstreams;

@@ -1,24 +1,23 @@
 //! Short links as a module of any Pingora proxy. The binary is built on the same parts.
 
-use std::convert::Infallible;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::FutureExt;
 use pingora::http::ResponseHeader;
 use pingora::server::ShutdownWatch;
 use pingora::services::background::{BackgroundService, GenBackgroundService, background_service};
 use pingora_proxy::Session;
 
 use super::click_stream::ClickStream;
+use super::jobs::{keep_running, keep_saving};
+use super::stores::open_unless_down;
 use crate::clicks::{self, Clicks, Geoip, Saver};
 use crate::config::{ConfigError, Settings};
 use crate::edge::{Links, Outcome, Unmatched};
 use crate::link::Sites;
 use crate::resolve::{Guards, HostLists, Limiter, Resolver};
-use crate::store::{Store, StoreError};
+use crate::store::Store;
 use crate::visitor_pages::Frames;
 
 /// Pingora does not say when its last request has ended, so from the signal on, clicks are saved this often.
@@ -115,48 +114,6 @@ impl ShortLinks {
         keep_running("reading host lists", &self.guards, Guards::keep_reading_lists);
         keep_running("folding clicks", self, |this| clicks::fold::keep_folding(this.store, this.fold_every));
         Saver::new(self.clicks.clone(), self.store.clone())
-    }
-}
-
-/// Runs a job that never ends, and starts it again if it panics.
-pub fn keep_running<T: Clone + Send + 'static, F: Future<Output = Infallible> + Send + 'static>(
-    name: &'static str,
-    subject: &T,
-    job: fn(T) -> F,
-) {
-    let subject = subject.clone();
-    tokio::spawn(async move {
-        while tokio::spawn(job(subject.clone())).await.is_err_and(|error| error.is_panic()) {
-            pause_after_panic(name).await;
-        }
-    });
-}
-
-/// As [`Saver::run`]. After a panic it goes on with the clicks that it holds, unless it was stopping.
-pub async fn keep_saving(saver: &mut Saver, stop: impl Future<Output = ()>) -> u64 {
-    let stop = stop.shared();
-    loop {
-        match AssertUnwindSafe(saver.run(stop.clone())).catch_unwind().await {
-            Ok(lost) => return lost,
-            Err(panic) if stop.peek().is_some() => std::panic::resume_unwind(panic),
-            Err(_) => pause_after_panic("saving clicks").await,
-        }
-    }
-}
-
-async fn pause_after_panic(job: &str) {
-    tracing::error!("{job} panicked, and starts again");
-    tokio::time::sleep(Duration::from_secs(1)).await;
-}
-
-/// `false` if the store is down: the site must still be served, and links follow when it is back.
-pub async fn open_unless_down(store: &Store) -> Result<bool, StoreError> {
-    match store.open().await {
-        Err(error @ StoreError::Unavailable(_)) => {
-            tracing::warn!(%error, "starting without the store");
-            Ok(false)
-        }
-        opened => opened.map(|()| true),
     }
 }
 

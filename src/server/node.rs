@@ -1,61 +1,24 @@
 //! The parts of a running node, built from the settings and rebuilt by a reload.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Context;
-use async_trait::async_trait;
 
 use super::UPSTREAM_FLAG;
-use super::module::{ShortLinks, keep_running, open_unless_down};
-use crate::clicks::{Geoip, Saver};
+use super::adapters::PublicDesk;
+use super::jobs::keep_running;
+use super::module::ShortLinks;
+use super::prepared::Prepared;
+use super::stores::open_unless_down;
+use crate::clicks::Saver;
 use crate::config::{BaseUrl, ConfigError, Settings};
-use crate::edge::tls::{Acme, CertificateStorage, Certificates, Loaded};
-use crate::edge::{AccessLog, Desk, FrontDoor, Links, PlainHttp, Pools, Scope, SiteProxy, Unmatched, Upstreams};
-use crate::link::{PublicRequest, Sites};
+use crate::edge::tls::{Acme, Certificates};
+use crate::edge::{AccessLog, FrontDoor, Links, PlainHttp, Scope, SiteProxy, Unmatched, Upstreams};
 use crate::manage::{Manager, Previewer, Webhook};
-use crate::resolve::HostLists;
 use crate::store::Store;
-use crate::visitor_pages::Frames;
 
 pub const ADMIN_KEY_VARIABLE: &str = "WAYPOST_ADMIN_KEY";
 const SHORTEST_SAFE_KEY: usize = 16;
-
-/// Everything that the settings name in other files, read before any of it is put to use.
-pub struct Prepared {
-    pub sites: Arc<Sites>,
-    pub pools: Pools,
-    pub certificates: Loaded,
-    pub admin_certificates: Loaded,
-    pub geoip: Option<Geoip>,
-    pub hosts: HostLists,
-}
-
-impl Prepared {
-    pub async fn new(settings: &Settings) -> Result<Self, ConfigError> {
-        let sites = Arc::new(settings.sites());
-        let certificates = Loaded::read("tls", settings.tls.as_ref().map_or(&[], |tls| &tls.certificates));
-        let mut faults = Vec::new();
-        let parts = (
-            note(&mut faults, Pools::new(settings, &sites).await),
-            note(&mut faults, certificates),
-            note(&mut faults, Loaded::read("admin", &settings.admin.certificates)),
-            note(&mut faults, Geoip::configured(settings)),
-            note(&mut faults, HostLists::read(&settings.targets)),
-            note(&mut faults, Frames::read(settings)),
-        );
-        let (Some(pools), Some(certificates), Some(admin_certificates), Some(geoip), Some(hosts), Some(_)) = parts
-        else {
-            return Err(faults.into_iter().collect());
-        };
-        Ok(Self { sites, pools, certificates, admin_certificates, geoip, hosts })
-    }
-}
-
-fn note<T>(faults: &mut Vec<ConfigError>, result: Result<T, ConfigError>) -> Option<T> {
-    result.map_err(|fault| faults.push(fault)).ok()
-}
 
 pub struct Node {
     /// As they were at the start.
@@ -218,29 +181,4 @@ async fn admin_key(manager: &Manager, has_store: bool) -> anyhow::Result<Option<
         }
     }
     Ok(None)
-}
-
-struct PublicDesk(Arc<Manager>);
-
-#[async_trait]
-impl Desk for PublicDesk {
-    async fn answer(&self, request: PublicRequest<'_>) -> http::Response<bytes::Bytes> {
-        let (head, body) = crate::api::public::answer(&self.0, request).await.into_parts();
-        http::Response::from_parts(head, axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default())
-    }
-}
-
-#[async_trait]
-impl CertificateStorage for Store {
-    async fn read(&self, prefix: &str) -> anyhow::Result<BTreeMap<String, String>> {
-        Ok(self.secrets(prefix).await?)
-    }
-
-    async fn write(&self, name: &str, text: &str, lasts: Option<Duration>) -> anyhow::Result<()> {
-        Ok(self.put_secret(name, text, lasts).await?)
-    }
-
-    async fn claim(&self, name: &str, lasts: Duration, longest: Duration) -> anyhow::Result<bool> {
-        Ok(self.claim_turn(name, lasts, longest).await?)
-    }
 }

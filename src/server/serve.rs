@@ -1,6 +1,5 @@
 //! `waypost serve`: starts the listeners and the jobs, obeys signals, and drains.
 
-use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,13 +13,14 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::admin::AdminListener;
+use super::greeting::greet;
+use super::jobs::keep_saving;
 use super::listeners::{Listeners, accept, connection_limit};
-use super::module::keep_saving;
-use super::node::{ADMIN_KEY_VARIABLE, Node};
+use super::node::Node;
 use super::upgrade::{Predecessor, Succession};
 use super::workers;
 use crate::cli::ServeArguments;
-use crate::config::{ConfigError, Settings, local_url};
+use crate::config::{ConfigError, Settings};
 use crate::edge::{Entrance, FrontDoor};
 
 const LAST_ACCESS_LOG_WRITE: Duration = Duration::from_secs(1);
@@ -175,23 +175,4 @@ async fn wait_for_the_end(
             _ = signals.hangup.recv() => reload().await.unwrap_or_else(|error| tracing::warn!("not reloaded: {error}")),
         }
     }
-}
-
-fn greet(node: &Node) {
-    let settings = &node.settings;
-    let admin_scheme = if settings.admin.certificates.is_empty() { "http" } else { "https" };
-    let mut lines =
-        vec![format!("Waypost {}", env!("CARGO_PKG_VERSION")), format!("Edge:  http://{}", settings.listen)];
-    lines.extend(settings.tls.iter().map(|tls| format!("TLS:   https://{}", tls.listen)));
-    lines.push(format!("Admin: {admin_scheme}://{}", settings.admin.listen));
-    lines.extend(node.first_key.iter().map(|key| format!("\nAdmin key, shown only this once: {key}")));
-    let local = format!("{admin_scheme}://{}/", local_url(settings.admin.listen).authority());
-    lines.push(format!("\nDashboard: {}", settings.admin.public_url.as_ref().map_or(&*local, |url| url.0.as_str())));
-    lines.push(format!(
-        "\nMake a link:\n  curl {local}api/shorten -H \"Authorization: Bearer {}\" -H 'Content-Type: application/json' \
-         -d '{{\"long_url\": \"https://example.com/\"}}'\n",
-        node.first_key.clone().unwrap_or_else(|| format!("${ADMIN_KEY_VARIABLE}")),
-    ));
-    // A closed standard output is no reason not to serve.
-    std::io::stdout().write_all(lines.join("\n").as_bytes()).ok();
 }

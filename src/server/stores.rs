@@ -1,4 +1,4 @@
-//! Stores as wholes: checks of their files, `waypost backup` and `waypost copy`.
+//! Stores as wholes: checking and opening them, `waypost backup` and `waypost copy`.
 
 use std::fs::File;
 use std::path::Path;
@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::cli::Output;
 use crate::config::{ConfigError, Settings, StoreSettings, StoreUrl};
-use crate::store::Store;
+use crate::store::{Store, StoreError};
 
 /// SQLite would open such a file for reading without a word, and give the log beside it the same permissions.
 pub fn require_writable(file: &Path) -> Result<(), ConfigError> {
@@ -22,6 +22,17 @@ pub fn require_writable(file: &Path) -> Result<(), ConfigError> {
         }
     }
     Ok(())
+}
+
+/// `false` if the store is down: the site must still be served, and links follow when it is back.
+pub async fn open_unless_down(store: &Store) -> Result<bool, StoreError> {
+    match store.open().await {
+        Err(error @ StoreError::Unavailable(_)) => {
+            tracing::warn!(%error, "starting without the store");
+            Ok(false)
+        }
+        opened => opened.map(|()| true),
+    }
 }
 
 /// A mistyped path would otherwise make an empty store, and copy that.

@@ -1,16 +1,12 @@
-//! The sections of the configuration that concern links and their storage, with their defaults.
+//! The settings of the store, of the caches before it, and of how long it keeps things.
 
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use base64::Engine;
 use serde::Deserialize;
-use url::Url;
 
-use super::Parsed;
 use super::load::{duration, list, optional_duration};
-use crate::link::{Alphabet, Scheme};
 
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -110,102 +106,6 @@ impl Default for CacheSettings {
             preload: None,
             lookup_timeout: Duration::from_millis(500),
         }
-    }
-}
-
-#[derive(Clone, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ClickSettings {
-    #[serde(deserialize_with = "duration")]
-    pub fold_every: Duration,
-}
-
-impl Default for ClickSettings {
-    fn default() -> Self {
-        Self { fold_every: Duration::from_mins(5) }
-    }
-}
-
-#[derive(Clone, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct CodeSettings {
-    pub scheme: CodeScheme,
-    length: Option<usize>,
-    pub alphabet: Alphabet,
-}
-
-impl CodeSettings {
-    /// The length of a random code, or of a counter's first codes.
-    pub fn length(&self) -> usize {
-        self.length.unwrap_or(match self.scheme {
-            CodeScheme::Random => 7,
-            CodeScheme::Counter => 4,
-        })
-    }
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum CodeScheme {
-    #[default]
-    Random,
-    Counter,
-}
-
-#[derive(Clone, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LinkSettings {
-    #[serde(deserialize_with = "list")]
-    pub schemes: Vec<Scheme>,
-    #[serde(deserialize_with = "list")]
-    pub reserved: Vec<String>,
-    pub reuse: bool,
-    #[serde(deserialize_with = "optional_duration")]
-    pub default_lifetime: Option<Duration>,
-    #[serde(deserialize_with = "optional_duration")]
-    pub max_lifetime: Option<Duration>,
-}
-
-#[derive(Clone, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct GeoipSettings {
-    pub database: Option<PathBuf>,
-    /// Believed only from a trusted proxy, and then before the database.
-    pub header: Option<Parsed<http::HeaderName>>,
-}
-
-#[derive(Clone, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct WebhookSettings {
-    pub url: WebUrl,
-    pub secret: WebhookSecret,
-}
-
-#[derive(Clone, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub struct WebUrl(pub Url);
-
-impl TryFrom<String> for WebUrl {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.map(Self).ok_or("expected a URL that begins with http:// or https://")
-    }
-}
-
-#[derive(Clone, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub struct WebhookSecret(pub Vec<u8>);
-
-impl TryFrom<String> for WebhookSecret {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let key = base64::engine::general_purpose::STANDARD.decode(text.trim_start_matches("whsec_")).ok();
-        key.filter(|key| key.len() >= 16)
-            .map(Self)
-            .ok_or("expected whsec_ and 16 bytes or more in base64, as from `openssl rand -base64 32`")
     }
 }
 
