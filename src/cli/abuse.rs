@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::output::{Output, table};
+use super::output::{Output, titled_table};
 use crate::manage::{Actor, Manager, Ruling};
 
 #[derive(Args)]
@@ -26,7 +26,7 @@ impl Abuse {
             let rows = reports.iter().map(|report| {
                 [report.code.clone(), format!("{:.0}", report.at), report.long_url.clone(), report.reason.clone()]
             });
-            table(std::iter::once(["CODE", "WHEN", "TARGET", "REASON"].map(String::from)).chain(rows))
+            titled_table(["CODE", "WHEN", "TARGET", "REASON"], rows)
         })
     }
 }

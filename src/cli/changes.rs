@@ -5,7 +5,7 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use super::links::{LinkOptions, describe};
-use super::output::{Output, table};
+use super::output::{Output, titled_table};
 use crate::manage::{Actor, BulkAction, BulkChange, Change, HistoryQuery, Manager};
 
 #[derive(Args)]
@@ -165,7 +165,7 @@ impl History {
                     entry.link["long_url"].as_str().unwrap_or_default().to_owned(),
                 ]
             });
-            table(std::iter::once(["REVISION", "WHEN", "WHO", "WHAT", "TARGET"].map(String::from)).chain(rows))
+            titled_table(["REVISION", "WHEN", "WHO", "WHAT", "TARGET"], rows)
         })?;
         output.mention_more(history.next_cursor);
         Ok(())

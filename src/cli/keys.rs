@@ -2,7 +2,7 @@
 
 use clap::Subcommand;
 
-use super::output::{Output, table};
+use super::output::{Output, titled_table};
 use crate::manage::{Actor, KeyFields, Manager};
 
 #[derive(Subcommand)]
@@ -33,7 +33,7 @@ impl KeyCommand {
                         time(key.last_used_at),
                     ]
                 });
-                table(std::iter::once(["NAME", "ROLE", "SITES", "EXPIRES", "LAST USED"].map(String::from)).chain(rows))
+                titled_table(["NAME", "ROLE", "SITES", "EXPIRES", "LAST USED"], rows)
             }),
             Self::Revoke { name } => {
                 manager.revoke_key(actor, &name).await?;

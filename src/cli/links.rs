@@ -9,7 +9,7 @@ use clap::Args;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::output::{Output, table};
+use super::output::{Output, table, titled_table};
 use crate::manage::{Actor, LinkFields, LinkView, ListQuery, Manager, QrFormat, QrQuery, Rule, Status, Variant};
 
 #[derive(Args)]
@@ -177,7 +177,7 @@ pub async fn list(query: &ListQuery, manager: &Manager, actor: &Actor, output: O
     output.print(&page, |page| {
         let rows =
             page.items.iter().map(|link| [link.code.clone(), link.click_count.to_string(), link.long_url.clone()]);
-        table(std::iter::once(["CODE", "CLICKS", "TARGET"].map(String::from)).chain(rows))
+        titled_table(["CODE", "CLICKS", "TARGET"], rows)
     })?;
     output.mention_more(page.next_cursor);
     Ok(())

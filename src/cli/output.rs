@@ -39,3 +39,7 @@ pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Str
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
+
+pub fn titled_table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    table(std::iter::once(titles.map(String::from)).chain(rows))
+}

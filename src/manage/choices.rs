@@ -14,11 +14,6 @@ pub const SYSTEMS: [&str; 6] = ["android", "chromeos", "ios", "linux", "macos", 
 
 type ParseTarget<'a> = &'a dyn Fn(&str, &str) -> Result<Target>;
 
-/// A fault's text names the place, such as `rules[2].if.country`, and its field is `rules`.
-fn within<T>(field: &str, checked: Result<T>) -> Result<T> {
-    checked.map_err(|refusal| Refusal { field: Some(field.to_owned()), ..refusal })
-}
-
 pub fn rules(given: &[Rule], target: ParseTarget<'_>) -> Result<Vec<Rule>> {
     if given.len() > MAX_RULES {
         return Err(Refusal::invalid("rules", format_args!("may be at most {MAX_RULES}")));
@@ -27,7 +22,7 @@ pub fn rules(given: &[Rule], target: ParseTarget<'_>) -> Result<Vec<Rule>> {
         let conditions = conditions(&format!("rules[{index}].if"), &rule.conditions)?;
         Ok(Rule { conditions, long_url: target(&format!("rules[{index}].long_url"), rule.long_url.as_str())? })
     };
-    within("rules", given.iter().enumerate().map(rule).collect())
+    given.iter().enumerate().map(rule).collect::<Result<_>>().map_err(|refusal| refusal.within("rules"))
 }
 
 pub fn variants(given: &[Variant], target: ParseTarget<'_>) -> Result<Vec<Variant>> {
@@ -43,7 +38,7 @@ pub fn variants(given: &[Variant], target: ParseTarget<'_>) -> Result<Vec<Varian
             weight: variant.weight,
         })
     };
-    within("variants", given.iter().enumerate().map(variant).collect())
+    given.iter().enumerate().map(variant).collect::<Result<_>>().map_err(|refusal| refusal.within("variants"))
 }
 
 fn conditions(place: &str, given: &Conditions) -> Result<Conditions> {

@@ -165,10 +165,7 @@ impl LinkFields {
         if let Some(first) = self.unknown.keys().next() {
             let names =
                 self.unknown.keys().map(|name| format!("`{}`", name.escape_debug())).collect::<Vec<_>>().join(", ");
-            return Err(Refusal {
-                field: Some(first.clone()),
-                ..Refusal::new(Kind::Invalid, format_args!("unknown fields: {names}"))
-            });
+            return Err(Refusal::new(Kind::Invalid, format_args!("unknown fields: {names}")).within(first));
         }
         let target = |name: &str, given: &str| {
             Target::parse(given, &settings.schemes).map_err(|fault| Refusal::invalid(name, fault))

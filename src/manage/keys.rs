@@ -173,7 +173,7 @@ impl Manager {
         if matches!(name.as_str(), "" | "." | "..") {
             return Err(Refusal::invalid("name", "is required"));
         }
-        let in_sites = |refusal| Refusal { field: Some("sites".to_owned()), ..refusal };
+        let in_sites = |refusal: Refusal| refusal.within("sites");
         sites.iter().try_for_each(|site| policy.site(Some(site)).map(drop)).map_err(in_sites)?;
         if expires_at.is_some_and(|end| end <= now()) {
             return Err(Refusal::invalid("expires_at", "must be in the future"));

@@ -60,6 +60,11 @@ impl Refusal {
         Self::new(Kind::Forbidden, detail)
     }
 
+    /// Lays it to a field that its text does not begin with, such as `rules` for `rules[2].if.country`.
+    pub fn within(self, field: &str) -> Self {
+        Self { field: Some(field.to_owned()), ..self }
+    }
+
     /// For the user of a form, who knows no field by its name.
     pub fn as_sentence(&self) -> String {
         let field = self.field.as_deref().unwrap_or_default();

@@ -67,7 +67,7 @@ pub fn read_rules(form: &Form, base: &Form, zone: &TimeZone) -> Result<Vec<Rule>
         let [country, device, language, referrer, system] = std::array::from_fn(|column| read_list(row[column]));
         let time =
             |column: usize, exact: usize| match likest(&earlier, &row, column).and_then(|it| it[exact].parse().ok()) {
-                None => read_time(&format!("rules[{index}].time"), row[column], zone).map_err(within("rules")),
+                None => read_time(&format!("rules[{index}].time"), row[column], zone).map_err(|it| it.within("rules")),
                 kept => Ok(kept),
             };
         let (query, from, until) = (read_query(row[5]), time(6, 9)?, time(7, 10)?);
@@ -87,15 +87,12 @@ fn likest<'a>(earlier: &'a [Vec<&str>], row: &[&str], column: usize) -> Option<&
 pub fn read_variants(form: &Form) -> Result<Vec<Variant>> {
     let is_weighted = form.rows(&VARIANT_INPUTS).iter().any(|row| !matches!(row[1].trim(), "" | "1"));
     let variant = |(index, row): (usize, Vec<&str>)| {
-        let fault = |_| Refusal::invalid(&format!("variants[{index}].weight"), "must be a whole number");
-        let weight = if is_weighted { row[1].trim().parse().map_err(fault).map_err(within("variants"))? } else { 1 };
+        let fault =
+            |_| Refusal::invalid(&format!("variants[{index}].weight"), "must be a whole number").within("variants");
+        let weight = if is_weighted { row[1].trim().parse().map_err(fault)? } else { 1 };
         Ok(Variant { long_url: Target::trusted(row[0].to_owned()), weight })
     };
     form.rows(&VARIANT_INPUTS).into_iter().enumerate().map(variant).collect()
-}
-
-fn within(field: &str) -> impl Fn(Refusal) -> Refusal {
-    |refusal| Refusal { field: Some(field.to_owned()), ..refusal }
 }
 
 /// `from=mail&from=post&beta`: a name by itself takes any value.
