@@ -26,7 +26,7 @@ use clap::{CommandFactory, Parser};
 
 pub use module::{ShortLinks, StartError};
 
-use crate::cli::{self, Arguments, Command, Output, ServeArguments};
+use crate::cli::{self, Arguments, Command, ManageCommand, Output, ServeArguments};
 use crate::config::{ConfigError, Settings, StoreUrl};
 use crate::edge::{Pools, Upstreams, tls};
 use crate::manage::Manager;
@@ -75,7 +75,14 @@ async fn run(command: Command, arguments: &Arguments) -> anyhow::Result<()> {
     match command {
         Command::Serve(serve) => serve::serve(settings?, file, &serve).await,
         Command::Check { links } => check::check(settings, links, output).await,
-        Command::Manage(command) => command.run(&manager(settings?).await?, output).await,
+        Command::Manage(command) => {
+            let settings = settings?;
+            // An empty file would pass for a backup.
+            if matches!(*command, ManageCommand::Export(_)) {
+                stores::require_existing(&settings)?;
+            }
+            command.run(&manager(settings).await?, output).await
+        }
         Command::Backup { file: destination } => stores::back_up(&settings?, &destination, output).await,
         Command::Copy { to } => stores::copy(&settings?, to, output).await,
         Command::Completions { shell } => cli::print_completions(shell),

@@ -35,11 +35,16 @@ pub async fn open_unless_down(store: &Store) -> Result<bool, StoreError> {
     }
 }
 
-/// A mistyped path would otherwise make an empty store, and copy that.
-fn existing_store(settings: &Settings) -> anyhow::Result<Store> {
+/// A mistyped path, or the default one from the wrong folder, would otherwise make an empty store, and copy that.
+pub fn require_existing(settings: &Settings) -> anyhow::Result<()> {
     if let StoreUrl::Sqlite(path) = &settings.store.url {
-        ensure!(path.exists(), "there is no store at {}", path.display());
+        ensure!(path.exists(), "there is no store at {}", std::path::absolute(path)?.display());
     }
+    Ok(())
+}
+
+fn existing_store(settings: &Settings) -> anyhow::Result<Store> {
+    require_existing(settings)?;
     // It is only read, which may be all that a failing disk still allows.
     Ok(Store::new(&settings.store).map_err(|error| ConfigError::one("store.url", error))?)
 }

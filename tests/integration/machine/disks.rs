@@ -111,6 +111,7 @@ fn a_damaged_file_is_found_and_left_alone_and_a_backup_mends_it() {
 #[test]
 fn a_command_says_when_it_finds_no_store() {
     let setup = in_its_folder();
-    setup.run(&["export"]).exits(0).mentions("there is no store at /").mentions(FILE);
+    assert_eq!(setup.run(&["export"]).exits(1).mentions("there is no store at /").mentions(FILE).stdout, "");
+    setup.run(&["list"]).exits(0).mentions("there is no store at /").mentions(FILE);
     assert_eq!(setup.run(&["shorten", TARGET]).exits(0).stderr, "");
 }
