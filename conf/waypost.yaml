@@ -4,9 +4,9 @@
 # Any key can be set from the environment: WAYPOST_STORE__URL is store.url. Durations have a unit
 # (500ms, 30s, 5m, 24h, 90d). Relative paths start at the working directory.
 #
-# SIGHUP reloads the sites and their upstreams, trusted_proxies, certificates, geoip.database,
-# codes, links, targets, public, rate_limits, blocked_addresses and admin's keys for signing in. For the
-# other keys, start the new configuration with `waypost serve --upgrade`.
+# SIGHUP reloads the sites and their upstreams, trusted_proxies, certificates, tls.acme.hosts,
+# geoip.database, codes, links, targets, public, rate_limits, blocked_addresses and admin's keys for
+# signing in. For the other keys, start the new configuration with `waypost serve --upgrade`.
 
 # Where visitors connect.
 listen: 127.0.0.1:8080
