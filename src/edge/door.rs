@@ -128,9 +128,9 @@ impl FrontDoor {
             let may_be_whole = !unread.is_empty() && (examined == 0 || unread[examined..].contains(&b'\n'));
             match if may_be_whole { head::parse(unread, peer, links.country_header()) } else { Head::Partial } {
                 Head::Plain { length, .. } | Head::Other { length, .. } if length > max_head => {
-                    return Pause::Refuse(Page::HeadTooLarge);
+                    return Pause::Refuse(head::too_large(unread, max_head));
                 }
-                Head::Partial if unread.len() > max_head => return Pause::Refuse(Page::HeadTooLarge),
+                Head::Partial if unread.len() > max_head => return Pause::Refuse(head::too_large(unread, max_head)),
                 Head::Refused(page) => return Pause::Refuse(page),
                 Head::Http2 => return Pause::Http2,
                 Head::Other { framing, .. } if framing.is_broken_in(unread) => return Pause::Refuse(Page::BadRequest),

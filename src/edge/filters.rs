@@ -7,6 +7,7 @@ use bytes::Bytes;
 use http::{StatusCode, header};
 use pingora::http::{RequestHeader, ResponseHeader};
 use pingora::protocols::http::ServerSession;
+use pingora::protocols::http::authority::raw_target_authority;
 use pingora::{Error, ErrorType};
 use pingora_proxy::Session;
 
@@ -51,9 +52,7 @@ impl Links {
         }
         Ok(())
     }
-}
 
-impl Links {
     pub(super) async fn carry_out(
         &self,
         verdict: Verdict,
@@ -113,7 +112,8 @@ pub(super) fn read<'a>(session: &'a ServerSession, country_header: &str) -> Requ
     let head = session.req_header();
     let path_and_query = match head.raw_path() {
         raw @ [b'/', ..] => raw,
-        // An absolute target, or `*`.
+        // Pingora's URI for a target that is no URL is `/`, which could be a link.
+        raw if raw_target_authority(raw).authority().is_none() => raw,
         _ => head.uri.path_and_query().map_or(&b""[..], |path| path.as_str().as_bytes()),
     };
     let mut request = Request::new(head.method.as_str(), path_and_query, peer(session));
@@ -136,10 +136,11 @@ pub(super) fn is_tls(session: &ServerSession) -> bool {
     session.digest().is_some_and(|digest| digest.ssl_digest.is_some())
 }
 
-/// `Host`, or HTTP/2's `:authority`.
+/// `Host`, HTTP/2's `:authority`, or the host of an absolute target. Pingora has checked that they agree.
 pub(super) fn host(head: &RequestHeader) -> &[u8] {
     match (head.headers.get(header::HOST), head.uri.authority()) {
         (Some(host), _) => host.as_bytes(),
-        (None, authority) => authority.map_or(b"", |authority| authority.as_str().as_bytes()),
+        (None, Some(authority)) => authority.as_str().as_bytes(),
+        (None, None) => raw_target_authority(head.raw_path()).authority().unwrap_or_default(),
     }
 }

@@ -58,16 +58,14 @@ fn with_odd_request_line(bytes: &[u8], peer: IpAddr) -> Head<'_> {
         return Head::Partial;
     }
     let Some(line_end) = memchr::memchr(b'\n', bytes) else { return Head::Partial };
-    if !bytes[..line_end]
-        .strip_suffix(b"\r")
-        .is_some_and(|line| line.ends_with(b" HTTP/1.1") || line.ends_with(b" HTTP/1.0"))
-    {
+    let is_http_11 = bytes[..line_end].ends_with(b" HTTP/1.1\r");
+    if !is_http_11 && !bytes[..line_end].ends_with(b" HTTP/1.0\r") {
         return Head::Refused(Page::BadRequest);
     }
     match httparse::parse_headers(&bytes[line_end + 1..], &mut [httparse::EMPTY_HEADER; MAX_HEADERS]) {
         Ok(Status::Partial) => Head::Partial,
         Ok(Status::Complete((length, headers))) => {
-            classify(Request::new("", b"", peer), headers, line_end + 1 + length, false, "")
+            classify(Request::new("", b"", peer), headers, line_end + 1 + length, is_http_11, "")
         }
         Err(error) => refusal(error),
     }
@@ -102,6 +100,12 @@ pub fn escape_target(unread: &mut BytesMut) -> usize {
     escaped.extend_from_slice(&unread[line.len()..]);
     *unread = escaped;
     added
+}
+
+/// The refusal of a head that is longer than `max_bytes`.
+#[cold]
+pub fn too_large(bytes: &[u8], max_bytes: usize) -> Page {
+    if bytes.iter().take(max_bytes).any(|&byte| byte == b'\n') { Page::HeadTooLarge } else { Page::TargetTooLong }
 }
 
 fn refusal(error: Error) -> Head<'static> {
@@ -142,6 +146,8 @@ fn classify<'a>(
     let framing = match (body_length, is_chunked) {
         // Two hops could disagree on where this request ends.
         (Some(_), true) => return Head::Refused(Page::BadRequest),
+        // RFC 9112 demands this, and Pingora lets it pass.
+        _ if is_http_11 && hosts == 0 => return Head::Refused(Page::BadRequest),
         (_, true) => Framing::chunked(length),
         _ if request.is_upgrade => Framing::open(),
         (Some(body_length), _) => Framing::sized(length, body_length),

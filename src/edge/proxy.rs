@@ -100,9 +100,11 @@ impl ProxyHttp for SiteProxy {
     async fn request_filter(&self, session: &mut Session, exchange: &mut Exchange) -> Result<bool> {
         session.set_read_timeout(Some(self.limits.idle_timeout));
         session.set_write_timeout(Some(self.limits.idle_timeout));
-        // HTTP/1.0 has no interim answers.
-        let is_http_10 = session.req_header().version == Version::HTTP_10;
-        session.set_ignore_info_resp(is_http_10);
+        // HTTP/1.0 has no interim answers, and so no upgrades.
+        if session.req_header().version == Version::HTTP_10 {
+            session.set_ignore_info_resp(true);
+            session.req_header_mut().remove_header(&header::UPGRADE);
+        }
         let answered = match exchange.verdict.or_else(|| session.req_header().extensions.get().copied()) {
             Some(verdict) => self.links.carry_out(verdict, b"", session).await,
             None => match self.plain_http.answer(&self.links.scope(), session).await {
@@ -160,9 +162,8 @@ impl ProxyHttp for SiteProxy {
         let (head, peer) = (session.req_header(), filters::peer(session));
         let (host, scheme) = (filters::host(head), if filters::is_tls(session) { "https" } else { "http" });
         forwarded::set(request, peer, self.links.scope().trusts(peer), scheme, host)?;
-        // Only an upgrade still has it, and with it a visitor could name those headers for the next hop to drop.
-        if request.headers.contains_key(header::CONNECTION) {
-            request.insert_header("Connection", "Upgrade")?;
+        if request.headers.contains_key(header::UPGRADE) {
+            tidy_upgrade(request)?;
         }
 
         let cookies = head.headers.get_all(header::COOKIE);
@@ -210,8 +211,9 @@ impl ProxyHttp for SiteProxy {
         if version != Version::HTTP_2 {
             response.set_version(Version::HTTP_11);
         }
-        if version == Version::HTTP_10 {
-            response.remove_header(&header::TRANSFER_ENCODING);
+        // Then only the close ends the body, and Pingora would still promise to keep the connection.
+        if version == Version::HTTP_10 && response.remove_header(&header::TRANSFER_ENCODING).is_some() {
+            session.set_keepalive(None);
         }
         // Pingora carries trailers only between two HTTP/2 connections.
         if version != Version::HTTP_2 || exchange.pool.as_ref().is_none_or(|pool| !pool.settings.http2) {
@@ -280,6 +282,18 @@ impl ProxyHttp for SiteProxy {
             discard_unread_body(session).await;
         }
     }
+}
+
+/// With any upgrade but to a WebSocket, Pingora passes on all the headers of the visitor's hop.
+fn tidy_upgrade(request: &mut RequestHeader) -> Result<()> {
+    for name in ["keep-alive", "proxy-authorization", "proxy-connection", "te"] {
+        request.remove_header(name);
+    }
+    // In it, a visitor could name the forwarding headers for the next hop to drop.
+    if request.headers.contains_key(header::CONNECTION) {
+        request.insert_header("Connection", "Upgrade")?;
+    }
+    Ok(())
 }
 
 /// What the site says of its own connection is not true of the visitor's.

@@ -33,6 +33,7 @@ pub enum Page {
     BadRequest,
     RequestTimeout,
     HeadTooLarge,
+    TargetTooLong,
     TooManyConnections,
     Forbidden,
     TooManyRequests,
@@ -40,7 +41,7 @@ pub enum Page {
 }
 
 /// In the order of [`Page`].
-const PAGES: [(StatusCode, Outcome, &str, &str); 12] = [
+const PAGES: [(StatusCode, Outcome, &str, &str); 13] = [
     (
         StatusCode::NOT_FOUND,
         Outcome::NotFound,
@@ -69,6 +70,7 @@ const PAGES: [(StatusCode, Outcome, &str, &str); 12] = [
         "Request too large",
         "The address or the headers, cookies included, are too long.",
     ),
+    (StatusCode::URI_TOO_LONG, Outcome::Limited, "Request too large", "The address is too long."),
     (
         StatusCode::SERVICE_UNAVAILABLE,
         Outcome::Limited,

@@ -98,7 +98,7 @@ fn any_last_request(random: &mut StdRng) -> Request {
         1 => request.version("HTTP/1.0"),
         2 => request.version("HTTP/1.0").header("Connection", "keep-alive"),
         3 => request.version("HTTP/1.2"),
-        4 => request.without("Host"),
+        4 => request.without("Host").version("HTTP/1.0"),
         5 => request.also("Host", "brief.test"),
         6 => request.header("Host", "ann@brief.test"),
         7 => request.header("Content-Length", "nine"),

@@ -16,6 +16,7 @@ fn a_head_over_the_size_limit_is_refused() {
     let with_cookie = |size| Request::get("/menu").header("Cookie", "c".repeat(size));
     node.send(with_cookie(7000)).leads_to(TARGET);
     node.send(with_cookie(9000)).is(431);
+    node.visit(&format!("/menu?{}", "q".repeat(9000))).is(414);
 
     // The limit also holds once the ordinary path has had the connection.
     let mut browser = node.connect();
@@ -62,4 +63,23 @@ fn what_is_no_request_is_refused_quietly() {
     }
     node.connect().write(UNFINISHED_HEAD).unwrap();
     node.visit("/menu").leads_to(TARGET);
+}
+
+#[test]
+fn a_request_names_its_host_unless_it_is_http10() {
+    let node = node_with_limits("");
+    for target in ["/menu", "/menu?a b"] {
+        node.send(Request::get(target).without("Host")).is(400);
+        node.send(Request::get(target).without("Host").version("HTTP/1.0")).is(302);
+    }
+}
+
+#[test]
+fn only_a_path_or_a_url_finds_a_link() {
+    let node = Setup::new().yaml("sites: {brief: {public_url: 'https://brief.test'}}").start();
+    node.api.link("/", TARGET);
+    let without_host = |target: &str| node.send(Request::get(target).without("Host").version("HTTP/1.0"));
+    without_host(&format!("http://{HOST}")).leads_to(TARGET);
+    without_host("http://brief.test/").is(404);
+    node.visit("menu").is(404);
 }

@@ -66,7 +66,7 @@ fn by_default_a_head_may_have_64_kb_and_256_lines() {
     node.send(with_lines(254)).is(200);
     node.send(with_lines(255)).is_our_page(431);
     node.visit(&format!("/{}", "a".repeat(60_000))).is(200);
-    node.visit(&format!("/{}", "a".repeat(66_000))).is_our_page(431);
+    node.visit(&format!("/{}", "a".repeat(66_000))).is_our_page(414);
 }
 
 #[test]

@@ -227,6 +227,20 @@ fn an_http10_visitor_gets_no_chunks_and_the_site_gets_a_host() {
 }
 
 #[test]
+fn an_http10_visitor_gets_no_upgrade_and_no_false_promise_of_keep_alive() {
+    let site = BareSite::new();
+    let node = Node::in_front_of(&site);
+    let mut visitor = node.connect();
+    visitor.write(b"GET /old HTTP/1.0\r\nConnection: keep-alive\r\nUpgrade: other\r\n\r\n").unwrap();
+
+    let mut upstream = site.accept();
+    assert_eq!(upstream.head().unwrap().header("upgrade"), None);
+    upstream.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\n\r\n").unwrap();
+    assert_eq!(visitor.head().unwrap().header("connection"), Some("close"));
+    assert_eq!(visitor.rest(), "ab");
+}
+
+#[test]
 fn an_http10_sites_answer_ends_with_its_connection_and_the_visitors_stays() {
     let site = BareSite::new();
     let node = Node::in_front_of(&site);
@@ -254,7 +268,8 @@ fn an_offer_to_switch_to_http2_or_tls_is_ignored_and_any_other_is_the_sites() {
     }
 
     let mut visitor = node.connect();
-    visitor.send(&offer(&link, "SPDY/3.1")).is_from_the_site();
-    assert_eq!(site.last_request().header("upgrade"), Some("SPDY/3.1"));
+    visitor.send(&offer(&link, "SPDY/3.1").header("Proxy-Authorization", "Basic c2VjcmV0")).is_from_the_site();
+    let seen = site.last_request();
+    assert_eq!((seen.header("upgrade"), seen.header("proxy-authorization")), (Some("SPDY/3.1"), None));
     visitor.send(&Request::get(&link)).leads_to(TARGET);
 }
