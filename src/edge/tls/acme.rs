@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use arc_swap::ArcSwap;
 use async_trait::async_trait;
 use instant_acme::{
@@ -123,7 +123,6 @@ impl Acme {
     }
 
     pub async fn keep_current(self: Arc<Self>) -> Infallible {
-        let mut pauses = BTreeMap::<String, Duration>::new();
         loop {
             // The feed already reports a store that is away.
             for host in self.load().await.unwrap_or_default() {
@@ -131,20 +130,11 @@ impl Acme {
                 if !self.storage.claim(&turn, ORDER_TIMEOUT + LOOK_EVERY, LONGEST_PAUSE).await.unwrap_or(false) {
                     continue;
                 }
-                let rest = match timeout(ORDER_TIMEOUT, self.renew(&host))
-                    .await
-                    .context("the authority took too long")
-                    .flatten()
-                {
-                    Ok(()) => {
-                        pauses.remove(&host);
-                        LOOK_EVERY
-                    }
+                let renewed = timeout(ORDER_TIMEOUT, self.renew(&host)).await.context("the authority took too long");
+                let rest = match renewed.flatten() {
+                    Ok(()) => LOOK_EVERY,
                     Err(error) => {
-                        let pause = *pauses
-                            .entry(host.clone())
-                            .and_modify(|pause| *pause = LONGEST_PAUSE.min(*pause * 3))
-                            .or_insert(FIRST_PAUSE);
+                        let pause = self.next_pause(&host).await;
                         tracing::warn!(host, error = format!("{error:#}"), retry_in = ?pause, "could not get a certificate");
                         pause
                     }
@@ -155,12 +145,27 @@ impl Acme {
         }
     }
 
+    /// The last one is in the storage, since the authority counts the failures of all nodes together.
+    async fn next_pause(&self, host: &str) -> Duration {
+        let name = self.name("pause", host);
+        let last = self.entry(&name).await.ok().flatten().and_then(|seconds| seconds.parse().ok());
+        let pause = last.map_or(FIRST_PAUSE, |last| Duration::from_secs(last).saturating_mul(3).min(LONGEST_PAUSE));
+        self.storage.write(&name, &pause.as_secs().to_string(), Some(pause + LONGEST_PAUSE)).await.ok();
+        pause
+    }
+
+    async fn entry(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.storage.read(name).await?.remove(name))
+    }
+
     async fn renew(&self, host: &str) -> Result<()> {
         // Another node may have finished since this one looked.
         if !self.load().await?.iter().any(|due| due == host) {
             return Ok(());
         }
         let issued = Issued { key_and_chain: self.order(host).await?, at: Timestamp::now() };
+        // Stored, it would replace a sound one, and be ordered again without a pause.
+        Identity::parse(issued.key_and_chain.as_bytes()).map_err(|cause| anyhow!("the authority's answer: {cause}"))?;
         self.storage.write(&self.name("certificate", host), &serde_json::to_string(&issued)?, None).await?;
         tracing::info!(host, "got a certificate");
         self.load().await.map(drop)
@@ -205,9 +210,8 @@ impl Acme {
     }
 
     async fn account(&self) -> Result<Account> {
-        let name = self.name("account", "");
-        match self.storage.read(&name).await?.get(&name) {
-            Some(credentials) => Ok(self.client()?.from_credentials(serde_json::from_str(credentials)?).await?),
+        match self.entry(&self.name("account", "")).await? {
+            Some(credentials) => Ok(self.client()?.from_credentials(serde_json::from_str(&credentials)?).await?),
             None => self.new_account().await,
         }
     }

@@ -120,10 +120,15 @@ fn neither_a_wrong_clock_nor_a_forgotten_account_stops_a_renewal() {
 
 #[test]
 fn a_failed_order_is_explained_and_the_node_goes_on_serving() {
-    let pebble = Pebble::start();
-    let node = pebble.client(&Store::sqlite()).yaml("tls: {redirect_http: false}").start();
+    let (pebble, store) = (Pebble::start(), Store::sqlite());
+    let node = pebble.client(&store).yaml("tls: {redirect_http: false}").start();
     node.process.comes_to_log("could not get a certificate");
     assert!(node.process.stderr().contains("connection refused"));
     node.visit(&new_link(&node)).leads_to(TARGET);
     assert_eq!(pebble.issued(), 0);
+
+    // Whichever process has the next turn waits longer after it.
+    let setup = node.stop();
+    store.execute("DELETE FROM waypost_secrets WHERE name LIKE '% turn %'");
+    setup.start().process.comes_to_log("180s");
 }
