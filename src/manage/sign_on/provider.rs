@@ -18,6 +18,8 @@ use crate::manage::{Kind, Refusal, Result, Token};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 1 << 20;
+/// OpenID Connect Core, section 2. A subject can become an owner's name, which the store indexes.
+const MAX_SUBJECT_BYTES: usize = 255;
 /// Anyone can begin a sign-on, and must not have the provider asked each time.
 const DISCOVER_EVERY: Duration = Duration::from_mins(10);
 
@@ -154,6 +156,8 @@ fn verify(id_token: &str, keys: &JwkSet, oidc: &OidcSettings, attempt: &Token) -
     validation.set_audience(&[&oidc.client_id]);
     validation.set_required_spec_claims(&["iss", "aud", "sub", "exp"]);
     let claims: Value = jsonwebtoken::decode(id_token, &key, &validation)?.claims;
+    let subject = claims["sub"].as_str().unwrap_or_default();
+    ensure!((1..=MAX_SUBJECT_BYTES).contains(&subject.len()), "its subject is empty or too long");
     let is_shared = claims["aud"].as_array().is_some_and(|audiences| audiences.len() > 1);
     let party = claims.get("azp");
     ensure!(party.map_or(!is_shared, |party| *party == oidc.client_id), "it was issued to another client");
@@ -163,10 +167,15 @@ fn verify(id_token: &str, keys: &JwkSet, oidc: &OidcSettings, attempt: &Token) -
 
 fn merge(claims: Value, more: Value) -> anyhow::Result<Value> {
     ensure!(more["sub"] == claims["sub"], "UserInfo is about someone else");
-    let (Value::Object(claims), Value::Object(mut merged)) = (claims, more) else { bail!("claims are not an object") };
+    let (Value::Object(mut claims), Value::Object(mut merged)) = (claims, more) else {
+        bail!("claims are not an object")
+    };
     // One source's word that an address is verified must not hold for the other's address.
     if claims.get("email").is_some_and(|address| merged.get("email") != Some(address)) {
         merged.remove("email_verified");
+    }
+    if !claims.contains_key("email") {
+        claims.remove("email_verified");
     }
     merged.extend(claims);
     Ok(merged.into())
@@ -209,6 +218,8 @@ mod tests {
             ("nonce", json!(Token::random().proof("nonce"))),
             ("nonce", Value::Null),
             ("sub", Value::Null),
+            ("sub", json!("")),
+            ("sub", json!("1".repeat(256))),
         ] {
             let mut claims = sound.clone();
             claims[claim] = value;
@@ -236,5 +247,7 @@ mod tests {
         assert!(merge(token.clone(), json!({"sub": "2"})).is_err());
         let more = json!({"sub": "1", "email": "real@example.org", "email_verified": true});
         assert_eq!(merge(token.clone(), more).unwrap(), token);
+        let more = json!({"sub": "1", "email": "claimed@example.com", "email_verified": false});
+        assert_eq!(merge(json!({"sub": "1", "email_verified": true}), more.clone()).unwrap(), more);
     }
 }
