@@ -58,13 +58,12 @@ pub struct Redis {
 impl Redis {
     /// Checks the settings. Connects to nothing.
     pub fn configured(settings: &Settings, duty: Duty) -> Result<Option<Self>, ConfigError> {
-        let redis = settings.redis.as_ref().map(|settings| Self::new(settings, duty));
-        redis.transpose().map_err(|cause| ConfigError::one("redis.url", cause))
+        settings.redis.as_ref().map(|settings| Self::new(settings, duty)).transpose()
     }
 
-    fn new(settings: &RedisSettings, duty: Duty) -> Result<Self, String> {
+    fn new(settings: &RedisSettings, duty: Duty) -> Result<Self, ConfigError> {
         if settings.ttl < Duration::from_millis(1) || settings.timeout.is_zero() {
-            return Err("redis.ttl and redis.timeout must be above zero".into());
+            return Err(ConfigError::one("redis", "ttl and timeout must be above zero"));
         }
         let dialer = Arc::new(Dialer::new(settings)?);
         Ok(Self {
@@ -109,7 +108,7 @@ impl Redis {
     pub async fn count(&self, key: &str, more: u64, window: Duration) -> Option<(u64, Duration)> {
         let deadline = Instant::now() + self.timeout;
         let circuit = self.breaker.circuit(deadline).await?;
-        circuit.judge(timeout_at(deadline, circuit.connection.count(key, more, window)).await)
+        circuit.judge(timeout_at(deadline, circuit.connection.count(key, more, window)).await)?
     }
 
     /// As [`Self::count`], but only reads, and gives `None` also where nothing has been counted.

@@ -139,6 +139,24 @@ fn answers_stay_right_while_redis_is_stalled_down_flushed_or_restored() {
 }
 
 #[test]
+fn a_full_redis_is_not_down_and_limits_still_hold() {
+    let redis = Redis::with("maxmemory 1");
+    let node = caching(Setup::new().yaml("rate_limits: {key_calls: 100/h}"), &redis.url());
+    let viewer = node.api.as_new("viewer", "ann");
+    assert_eq!((0..105).filter(|_| viewer.get("/api/urls").status == 200).count(), 100);
+    assert!(!node.process.stderr().contains("OOM"));
+}
+
+#[test]
+fn a_cluster_that_is_named_as_one_server_is_told_apart() {
+    let bus = ReservedPort::new();
+    let redis = Redis::with(&format!("cluster-enabled yes\ncluster-port {}", bus.address().port()));
+    redis.ask::<()>("CLUSTER ADDSLOTSRANGE 0 16383");
+    eventually("a cluster to form", || redis.ask::<String>("CLUSTER INFO").contains("cluster_state:ok"));
+    Setup::new().caching_in(&redis.url()).run(&["check"]).exits(1).mentions("redis+cluster");
+}
+
+#[test]
 fn an_acl_user_needs_six_commands_on_our_prefix() {
     let redis = Redis::with("user waypost on >p@ss/word ~waypost:* +mget +set +ping +incrby +pttl +pexpire");
     let url = |password: &str| format!("redis://waypost:{}@{}", encoded(password), redis.address());

@@ -13,9 +13,6 @@ pub const TOO_SLOW: &str = "no answer within redis.timeout";
 /// Enough keys for a probe to reach every primary of all but a very large cluster.
 const CLUSTER_PROBE_KEYS: usize = 64;
 
-/// Ways of refusing a write that leave what is already stored worth reading.
-const FULL_OR_DEGRADED: [&str; 3] = ["OOM", "MISCONF", "NOREPLICAS"];
-
 pub enum Transport {
     Single(MultiplexedConnection),
     Cluster(ClusterConnection),
@@ -60,12 +57,16 @@ impl Connection {
         .await
     }
 
-    pub async fn count(&self, key: &str, more: u64, window: Duration) -> RedisResult<(u64, Duration)> {
+    /// `None` if Redis takes no writes just now.
+    pub async fn count(&self, key: &str, more: u64, window: Duration) -> RedisResult<Option<(u64, Duration)>> {
         let (key, milliseconds) = ([key.to_owned()], window.as_millis() as u64);
         let mut commands = ["SET", "INCRBY", "PTTL"].map(|name| self.command(name, &key));
         commands[0].arg(0).arg("PX").arg(milliseconds).arg("NX");
         commands[1].arg(more);
-        let replies = Value::Array(self.send(commands.into_iter()).await?).extract_error()?;
+        let replies = match Value::Array(self.send(commands.into_iter()).await?).extract_error() {
+            Err(error) if is_full_or_degraded(&error) => return Ok(None),
+            replies => replies?,
+        };
         let (_, count, left): (Value, u64, i64) = redis::from_redis_value(replies)?;
         // The key lapsed between the first two commands, and the second made it again without a TTL.
         if left == -1 {
@@ -73,7 +74,7 @@ impl Connection {
             expire.arg(milliseconds);
             self.write(std::iter::once(expire)).await?;
         }
-        Ok((count, u64::try_from(left).map_or(window, Duration::from_millis)))
+        Ok(Some((count, u64::try_from(left).map_or(window, Duration::from_millis))))
     }
 
     /// A count and the time that it has left, if there is one.
@@ -113,7 +114,8 @@ impl Connection {
     /// Proves that our keys can be read and written here, and stores nothing.
     pub async fn probe(&self) -> RedisResult<()> {
         let count = match self.transport {
-            Transport::Single(_) => 1,
+            // A cluster of one primary would take a single key, and then refuse every batch.
+            Transport::Single(_) => 2,
             Transport::Cluster(_) => CLUSTER_PROBE_KEYS,
         };
         let keys: Vec<_> = (0..count).map(|index| format!("probe:{index}")).collect();
@@ -137,7 +139,7 @@ impl Connection {
 
     async fn write(&self, commands: impl ExactSizeIterator<Item = Cmd>) -> RedisResult<()> {
         self.send(commands).await?.into_iter().try_for_each(|reply| match reply.extract_error() {
-            Err(error) if !error.code().is_some_and(|code| FULL_OR_DEGRADED.contains(&code)) => Err(error),
+            Err(error) if !is_full_or_degraded(&error) => Err(error),
             _ => Ok(()),
         })
     }
@@ -163,6 +165,11 @@ impl Connection {
             }
         }
     }
+}
+
+/// Ways of refusing a write that leave what is already stored worth reading.
+fn is_full_or_degraded(error: &RedisError) -> bool {
+    matches!(error.code(), Some("OOM" | "MISCONF" | "NOREPLICAS"))
 }
 
 /// Whether only a new connection can help: this one is gone, or its server is now a replica.

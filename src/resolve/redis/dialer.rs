@@ -19,7 +19,7 @@ use tokio::time::timeout;
 
 use super::connection::{Connection, TOO_SLOW, Transport, describe};
 use super::url::{Address, Topology, Url};
-use crate::config::RedisSettings;
+use crate::config::{ConfigError, RedisSettings};
 
 /// For one server's handshake, which no visitor waits for.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -31,6 +31,8 @@ const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(8);
 const CLUSTER_RETRIES: u32 = 3;
 const CLUSTER_RETRY_MS: (u64, u64) = (5, 20);
 
+const IN_A_CLUSTER: &str = "this server is in cluster mode: start the URL with redis+cluster or rediss+cluster";
+
 pub struct Dialer {
     url: Url,
     authorities: Option<TlsCertificates>,
@@ -39,13 +41,13 @@ pub struct Dialer {
 }
 
 impl Dialer {
-    pub fn new(settings: &RedisSettings) -> Result<Self, String> {
-        let url = Url::parse(&settings.url).map_err(|cause| format!("redis.url: {cause}"))?;
+    pub fn new(settings: &RedisSettings) -> Result<Self, ConfigError> {
+        let url = Url::parse(&settings.url).map_err(|cause| ConfigError::one("redis.url", cause))?;
         if url.tls {
             // The crate takes the process's provider. It is no fault if there is one already.
             let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         } else if settings.ca_file.is_some() {
-            return Err("redis.ca_file is set, but redis.url does not use TLS: start it with rediss".into());
+            return Err(ConfigError::one("redis.ca_file", "is set, but redis.url does not start with rediss"));
         }
         let authorities = settings.ca_file.as_deref().map(authorities).transpose()?;
         Ok(Self { url, authorities, prefix: settings.prefix.as_str().into(), timeout: settings.timeout })
@@ -98,7 +100,10 @@ impl Dialer {
     async fn prove(&self, transport: Result<Transport, String>) -> Result<Connection, String> {
         let connection = Connection { transport: transport?, prefix: self.prefix.clone() };
         let answer = timeout(self.timeout, connection.probe()).await.map_err(|_| TOO_SLOW)?;
-        answer.map_err(|error| describe(&error))?;
+        answer.map_err(|error| match (&connection.transport, error.code()) {
+            (Transport::Single(_), Some("CROSSSLOT" | "MOVED")) => IN_A_CLUSTER.to_owned(),
+            _ => describe(&error),
+        })?;
         Ok(connection)
     }
 
@@ -153,10 +158,11 @@ async fn within<T>(limit: Duration, work: impl Future<Output = RedisResult<T>>) 
     }
 }
 
-fn authorities(path: &Path) -> Result<TlsCertificates, String> {
-    let pem = std::fs::read(path).map_err(|error| format!("redis.ca_file {}: {error}", path.display()))?;
+fn authorities(path: &Path) -> Result<TlsCertificates, ConfigError> {
+    let fault = |cause: &str| ConfigError::one("redis.ca_file", format_args!("{}: {cause}", path.display()));
+    let pem = std::fs::read(path).map_err(|error| fault(&error.to_string()))?;
     if CertificateDer::from_pem_slice(&pem).is_err() {
-        return Err(format!("redis.ca_file {} holds no PEM certificate", path.display()));
+        return Err(fault("holds no PEM certificate"));
     }
     Ok(TlsCertificates { client_tls: None, root_cert: Some(pem) })
 }
