@@ -94,6 +94,16 @@ fn a_wrong_password_or_database_is_reported_as_one_at_once() {
 }
 
 #[test]
+fn a_database_that_cannot_hold_every_character_is_refused() {
+    let server = Postgres::start();
+    server.sql("CREATE DATABASE latin OWNER waypost ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0");
+    let setup = Setup::at(&server.store_url().replace("/links", "/latin"));
+    for command in ["serve", "check"] {
+        setup.run(&[command]).exits(1).mentions("encoding is LATIN1");
+    }
+}
+
+#[test]
 fn a_node_that_starts_without_its_store_serves_the_site_and_recovers() {
     let (mut server, site) = (Postgres::start(), MockSite::with_pages(&["/page"]));
     let setup = Setup::at(&server.store_url()).in_front_of(&site);

@@ -13,7 +13,7 @@ use tokio_postgres::{AsyncMessage, Client, Config, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::cancel::Canceller;
-use super::failure::Failure;
+use super::failure::{Failure, Kind};
 use super::url::Host;
 use super::values::{self, Results};
 use crate::store::database::Statement;
@@ -25,6 +25,9 @@ const CLOSE_WITHIN: Duration = Duration::from_secs(2);
 /// The pause before each cancellation. The server ignores one that overtakes its statement.
 const CANCEL_PAUSES: [Duration; 3] =
     [Duration::from_millis(20), Duration::from_millis(200), Duration::from_millis(800)];
+
+/// Those that hold any text. In another, one visitor's path could fail a whole batch of lookups.
+const WHOLE_ENCODINGS: [&str; 2] = ["UTF8", "SQL_ASCII"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum State {
@@ -62,6 +65,10 @@ impl Connection {
             config.hostaddr(address);
         }
         let (client, mut socket) = config.connect(tls.clone()).await.map_err(Failure::connecting)?;
+        if let Some(encoding) = socket.parameter("server_encoding").filter(|name| !WHOLE_ENCODINGS.contains(name)) {
+            let cause = format!("the database's encoding is {encoding}: create one with ENCODING 'UTF8'");
+            return Err(Failure::new(Kind::Misconfigured, cause));
+        }
         let (close, closed) = oneshot::channel();
         // Awaiting the socket itself would log every notice at info level.
         let drive = async move {
