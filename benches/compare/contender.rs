@@ -14,7 +14,7 @@ use crate::{usage, wait};
 /// Lets a server that was frozen catch up, at its own cost, before the load starts.
 const THAW: Duration = Duration::from_millis(300);
 /// Waypost saves clicks, and nginx flushes its log, once a second.
-const SAVE: Duration = Duration::from_millis(1200);
+pub const SAVE: Duration = Duration::from_millis(1200);
 
 pub struct Contender<'a> {
     server: &'a dyn Server,

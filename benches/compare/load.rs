@@ -115,6 +115,15 @@ pub fn run<'a>(
     Ok(Outcome { elapsed: start.elapsed(), ..outcome.take() })
 }
 
+/// Gives each request its time, at so many a second from the first.
+pub fn paced<'a>(requests: impl Iterator<Item = Request<'a>>, rate: u32) -> impl Iterator<Item = Request<'a>> {
+    let mut began = None;
+    requests.zip(0..).map(move |(request, number)| {
+        let due = *began.get_or_insert_with(Instant::now) + Duration::from_secs(number) / rate;
+        Request { due: Some(due), ..request }
+    })
+}
+
 /// Draws requests some at a time and reads their texts side by side. One by one, each less visited link would
 /// keep the generator waiting for memory, and a quick server would then be waiting for the generator.
 fn drawn_ahead<'a>(requests: impl Iterator<Item = Request<'a>>) -> impl Iterator<Item = Request<'a>> {

@@ -12,7 +12,7 @@ use crate::servers::store::{ENGINES, Engine};
 #[derive(Parser)]
 #[command(bin_name = "benches/run", args_override_self = true)]
 pub struct Options {
-    /// What to measure [default: everything]
+    /// What to measure [default: all but the soak]
     #[arg(value_name = "ROW")]
     rows: Vec<Row>,
     /// Links in the store
@@ -49,7 +49,8 @@ impl Options {
         self.store.map_or(ENGINES.to_vec(), |engine| vec![engine])
     }
 
-    pub fn rows(&self) -> &[Row] {
-        if self.rows.is_empty() { Row::value_variants() } else { &self.rows }
+    pub fn rows(&self) -> Vec<Row> {
+        let timed = Row::value_variants().iter().copied().filter(|&row| row != Row::Soak);
+        if self.rows.is_empty() { timed.collect() } else { self.rows.clone() }
     }
 }

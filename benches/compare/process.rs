@@ -78,6 +78,10 @@ impl Process {
         Ok(Finished { output: self.output()?, elapsed, peak_bytes })
     }
 
+    pub fn reload(&self) -> Result<()> {
+        self.signal(Signal::HUP)
+    }
+
     pub fn stop(self) -> Result<()> {
         self.interrupt()?;
         self.finish().map(drop)

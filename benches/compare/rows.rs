@@ -11,6 +11,7 @@ mod list;
 mod module;
 mod page;
 mod redirect;
+mod soak;
 mod strain;
 mod threads;
 
@@ -21,7 +22,7 @@ use crate::load::Protocol;
 use crate::load::tls::Identity;
 use crate::report::Report;
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Row {
     /// A hot redirect, against nginx's `map`
     Hot,
@@ -61,6 +62,8 @@ pub enum Row {
     Features,
     /// Saving and folding clicks for a simulated hour, against its first minutes
     Hour,
+    /// Memory and descriptors in half an hour of mixed load; only when named
+    Soak,
 }
 
 impl Row {
@@ -91,6 +94,7 @@ impl Row {
             Self::List => list::run(lab, report),
             Self::Features => features::run(lab, report),
             Self::Hour => hour::run(lab, report),
+            Self::Soak => soak::run(lab, report),
         }
     }
 }

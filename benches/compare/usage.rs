@@ -68,6 +68,10 @@ pub fn resident_bytes(program: &Process) -> Result<f64> {
     family(program)?.iter().map(|member| bytes(member.id, "smaps_rollup", "Pss:").context("/proc gives no PSS")).sum()
 }
 
+pub fn descriptors(program: &Process) -> Result<usize> {
+    Ok(fs::read_dir(format!("/proc/{}/fd", program.id()))?.count())
+}
+
 pub fn high_water(id: u32) -> Option<f64> {
     bytes(id, "status", "VmHWM:")
 }

@@ -77,6 +77,12 @@ pub fn links(count: usize, rng: &mut SmallRng) -> Vec<Link> {
     links
 }
 
+/// Links with the same targets, under codes that no other round has.
+pub fn renamed(links: &[Link], count: usize, round: usize) -> Vec<Link> {
+    let rename = |(link, number): (&Link, _)| Link { path: format!("{}-{round}-{number}", link.path), ..link.clone() };
+    links.iter().cycle().zip(0..count).map(rename).collect()
+}
+
 /// Writes a line for each link.
 pub fn write(file: &Path, links: &[Link], line: impl Fn(&Link) -> String) -> Result<()> {
     let mut file = BufWriter::new(File::create(file)?);

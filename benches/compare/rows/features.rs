@@ -9,18 +9,18 @@ use serde_json::{Value, json};
 use crate::lab::Lab;
 use crate::report::Report;
 use crate::sample::{Measure, Sample};
+use crate::servers::admin;
 use crate::servers::store::Store;
 use crate::servers::waypost::{Node, Setup};
-use crate::servers::{Server, admin};
 use crate::workload::{Link, ranked};
 
 const FEW_LINKS: usize = 1000;
 const BULK: usize = 100;
 
-struct Side<'a> {
+pub struct Side<'a> {
     lab: &'a Lab,
-    store: &'a Store,
-    node: Node<'a>,
+    pub store: &'a Store,
+    pub node: Node<'a>,
     visitor: reqwest::blocking::Client,
     links: &'a [Link],
     used: Cell<usize>,
@@ -46,7 +46,7 @@ const FEATURES: [(&str, Feature); 24] = [
     }),
     ("API: history", |it| it.get(&it.path("/history"))),
     ("API: QR code", |it| it.get(&it.path("/qr?format=png"))),
-    ("API: expand", |it| it.get(&format!("/api/expand?url=http://{}{}", it.node.address(), it.link().path))),
+    ("API: expand", |it| it.get(&format!("/api/expand?url=http://{}{}", it.node.plain, it.link().path))),
     ("API: list by code", |it| it.get("/api/urls?sort=code")),
     ("API: list a tag", |it| it.get("/api/urls?tag=all")),
     ("API: a tag's stats", |it| it.get("/api/stats?tag=all")),
@@ -55,12 +55,12 @@ const FEATURES: [(&str, Feature); 24] = [
     ("YOURLS: expand", |it| it.yourls(&format!("expand&shorturl={}", it.link().code()))),
     ("YOURLS: db-stats", |it| it.yourls("db-stats")),
     ("Edge: preview", |it| {
-        let answer = it.visitor.get(format!("http://{}{}+", it.node.address(), it.link().path)).send()?;
+        let answer = it.visitor.get(format!("http://{}{}+", it.node.plain, it.link().path)).send()?;
         ensure!(answer.status() == 200, "a preview was answered {}", answer.status());
         Ok(answer.bytes().map(drop)?)
     }),
     ("Edge: under `max_clicks`", |it| {
-        let answer = it.visitor.get(format!("http://{}/limited", it.node.address()));
+        let answer = it.visitor.get(format!("http://{}/limited", it.node.plain));
         let status = answer.header("user-agent", it.lab.visitors.values(&mut it.lab.rng()).0).send()?.status();
         ensure!(status == 302, "a limited link was answered {status}");
         Ok(())
@@ -99,10 +99,17 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
 
 impl<'a> Side<'a> {
     fn start(lab: &'a Lab, store: &'a Store, links: &'a [Link]) -> Result<Self> {
-        let node = Setup::on(store).with("cache.preload", false).start(lab)?;
+        Self::on(lab, store, Setup::on(store).with("cache.preload", false).start(lab)?, links)
+    }
+
+    pub fn on(lab: &'a Lab, store: &'a Store, node: Node<'a>, links: &'a [Link]) -> Result<Self> {
         let side = Self { lab, store, node, visitor: admin::client()?, links, used: Cell::new(0) };
-        let limited = json!({ "long_url": links[0].target, "custom_alias": "limited", "max_clicks": u32::MAX });
+        let limited = json!({ "long_url": links[0].target, "custom_alias": "limited", "max_clicks": u32::MAX, "override_site": true });
         side.call(Method::POST, "/api/shorten", limited).map(|()| side)
+    }
+
+    pub fn use_every_feature(&self) -> Result<()> {
+        FEATURES.iter().try_for_each(|(_, feature)| feature(self))
     }
 
     /// Another each time.

@@ -16,8 +16,12 @@ use crate::servers::waypost::Setup;
 const WORK: &str = "A page of the site";
 const PAGES: usize = 100;
 
+pub fn body() -> String {
+    format!("<!doctype html><title>Page</title>{}", "<p>A line of the page.</p>".repeat(40))
+}
+
 pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
-    let body = format!("<!doctype html><title>Page</title>{}", "<p>A line of the page.</p>".repeat(40));
+    let body = body();
     let paths: Vec<_> = (0..PAGES).map(|number| format!("/blog/post-{number}")).collect();
     let pages = || {
         let (mut rng, expected) = (lab.rng(), Expected::Page { body: &body });
@@ -26,7 +30,7 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
 
     let site = Nginx::start(lab, Role::Site(&body))?;
     let store = Store::filled(lab, Engine::Sqlite, &lab.links)?;
-    let node = Setup::on(&store).with("upstreams", format!("http://{}", site.address())).start(lab)?;
+    let node = Setup::on(&store).with_site(&site).start(lab)?;
     let bare = BareProxy::start(lab, site.address())?;
     let nginx = Nginx::start(lab, Role::Proxy(site.address()))?;
 

@@ -12,7 +12,7 @@ use crate::sample::Measure;
 use crate::servers::store::Store;
 use crate::servers::waypost::{Node, Setup};
 use crate::wait;
-use crate::workload::{Link, Popularity, visits};
+use crate::workload::{Popularity, renamed, visits};
 
 /// A link takes about 160 bytes, so this holds a tenth of them.
 const LINKS_A_MEGABYTE: usize = 65_000;
@@ -43,10 +43,8 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
         let mut round = 0;
         let [ours, theirs] = lab.rounds(|| {
             round += 1;
-            let renamed =
-                |(link, number): (&Link, _)| Link { path: format!("{}-{round}-{number}", link.path), ..link.clone() };
             let quiet = turn(&node, Popularity::Zipf)?;
-            let new: Vec<Link> = lab.links.iter().cycle().zip(0..IMPORTED_LINKS).map(renamed).collect();
+            let new = renamed(&lab.links, IMPORTED_LINKS, round);
             let _import = store.begin_import(lab, &new)?;
             let has_begun = || Ok(node.admin.get(&format!("/api/urls{}", new[0].path)).ok());
             wait::until("the import to write", wait::BRIEF, Duration::from_millis(50), has_begun)?;

@@ -1,12 +1,10 @@
 //! Whether a second thread makes a redirect dearer, and the latencies at a fixed rate.
 
-use std::time::{Duration, Instant};
-
 use anyhow::Result;
 
 use crate::contender::Contender;
 use crate::lab::Lab;
-use crate::load::{Protocol, Request};
+use crate::load::{Protocol, paced};
 use crate::report::Report;
 use crate::sample::Measure;
 use crate::servers::store::{Engine, Store};
@@ -21,12 +19,8 @@ pub fn run(lab: &Lab, report: &mut Report) -> Result<()> {
     let start = |threads| Setup::on(&store).with("threads", threads).on_both_cores().start(lab);
     let (two, one) = (start(2)?, start(1)?);
     let turn = |node: &Node<'_>| {
-        let mut began = None;
-        let paced = visits(lab, &lab.links, Popularity::Zipf)?.zip(0..).map(|(request, number)| {
-            let due = *began.get_or_insert_with(Instant::now) + Duration::from_secs(number) / REQUESTS_A_SECOND;
-            Request { due: Some(due), ..request }
-        });
-        Contender::new(node, Protocol::KeepAlive)?.turn(lab.for_a_turn(paced))
+        let requests = paced(visits(lab, &lab.links, Popularity::Zipf)?, REQUESTS_A_SECOND);
+        Contender::new(node, Protocol::KeepAlive)?.turn(lab.for_a_turn(requests))
     };
     let [two, one] = lab.rounds(|| Ok([one.process.frozen(|| turn(&two))?, two.process.frozen(|| turn(&one))?]))?;
     for (measure, name) in [(Measure::Cpu, "CPU"), (Measure::P999, "p99.9")] {

@@ -30,6 +30,11 @@ impl Admin {
         Self { address, key, client }
     }
 
+    /// As a line of a request head.
+    pub fn authorization(&self) -> String {
+        format!("Authorization: Bearer {}\r\n", self.key)
+    }
+
     pub fn get(&self, path: &str) -> Result<Value> {
         Ok(serde_json::from_str(&self.send(self.client.get(self.url(path)))?)?)
     }

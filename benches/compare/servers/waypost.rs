@@ -46,6 +46,10 @@ impl<'a> Setup<'a> {
         Self { redis: Some(redis), ..self }.with("redis.url", redis.url())
     }
 
+    pub fn with_site(self, site: &dyn Server) -> Self {
+        self.with("upstreams", format!("http://{}", site.address()))
+    }
+
     pub fn on_both_cores(self) -> Self {
         Self { core: Core::Both, ..self }
     }
@@ -75,10 +79,10 @@ impl<'a> Setup<'a> {
             command.env(format!("WAYPOST_{}", key.replace('.', "__").to_uppercase()), value);
         }
         let mut process = Process::spawn("Waypost", &mut command)?;
-        let (edge, admin) = process.await_output(|output| {
-            announced(output, "TLS:").or(announced(output, "Edge:")).zip(announced(output, "Admin:"))
+        let (plain, tls, admin) = process.await_output(|output| {
+            Some((announced(output, "Edge:")?, announced(output, "TLS:"), announced(output, "Admin:")?))
         })?;
-        Ok(Node { process, admin: Admin::new(admin, key, client), edge, setup })
+        Ok(Node { process, admin: Admin::new(admin, key, client), plain, tls, setup })
     }
 
     fn stores(&self) -> Vec<&'a Process> {
@@ -94,7 +98,8 @@ fn announced(output: &str, label: &str) -> Option<SocketAddr> {
 pub struct Node<'a> {
     pub process: Process,
     pub admin: Admin,
-    edge: SocketAddr,
+    pub plain: SocketAddr,
+    tls: Option<SocketAddr>,
     setup: Setup<'a>,
 }
 
@@ -133,7 +138,7 @@ impl Node<'_> {
 
 impl Server for Node<'_> {
     fn address(&self) -> SocketAddr {
-        self.edge
+        self.tls.unwrap_or(self.plain)
     }
 
     fn process(&self) -> &Process {
