@@ -12,7 +12,8 @@ use crate::store::{Cursor, Filter, Stored};
 
 const DEFAULT_PAGE: usize = 50;
 const MAX_PAGE: usize = 1000;
-const MAX_SEARCH_CHARS: usize = 8192;
+/// A whole target. Even percent-encoded, it stays under the longest pattern that SQLite takes.
+const MAX_SEARCH_BYTES: usize = 8192;
 const MAX_SEARCH_TERMS: usize = 32;
 
 #[derive(Debug, Deserialize, utoipa::IntoParams, clap::Args)]
@@ -126,7 +127,10 @@ impl Manager {
 
 pub(super) fn terms_and_tag<'a>(q: Option<&'a str>, tag: Option<&'a str>) -> Result<(Vec<&'a str>, Option<&'a str>)> {
     let (q, tag) = (q.unwrap_or_default(), tag.unwrap_or_default().trim());
-    one_line("q", q, MAX_SEARCH_CHARS).and(one_line("tag", tag, MAX_SEARCH_CHARS))?;
+    if q.len() > MAX_SEARCH_BYTES {
+        return Err(Refusal::invalid("q", format_args!("may hold at most {MAX_SEARCH_BYTES} bytes")));
+    }
+    one_line("q", q, MAX_SEARCH_BYTES).and(one_line("tag", tag, MAX_SEARCH_BYTES))?;
     let terms: Vec<&str> = q.split_whitespace().collect();
     if terms.len() > MAX_SEARCH_TERMS {
         return Err(Refusal::invalid("q", format_args!("may hold at most {MAX_SEARCH_TERMS} words")));

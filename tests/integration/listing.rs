@@ -81,6 +81,9 @@ fn search_takes_wildcards_literally(store: &Store) {
     for text in ["%", "100%", "a_b", "\"it's", "\\", "d*"] {
         assert_eq!(node.api.list(&format!("q={}", encoded(text))), ["odd"], "{text}");
     }
+    let letters = |count| format!("q={}", encoded(&"é".repeat(count)));
+    assert!(node.api.list(&letters(4096)).is_empty());
+    node.api.get(&format!("/api/urls?{}", letters(7000))).faults("q");
 }
 
 fn a_tag_picks_its_links(store: &Store) {
