@@ -101,6 +101,7 @@ admin:
 
 store:
   # sqlite://relative/path, sqlite:///absolute/path, or postgres://user:password@host/database
+  # A SQLite file must be on a local disk: its locks and its log do not work over a network.
   url: sqlite://data/waypost.db
   # Postgres standbys, which take lookups off the primary.
   replicas: []

@@ -113,7 +113,9 @@ impl From<rusqlite::Error> for StoreError {
         use ErrorCode::*;
         let cause = error.to_string();
         match error.sqlite_error_code() {
-            Some(DatabaseBusy | DatabaseLocked | DiskFull | SystemIoFailure) => Self::Unavailable(cause),
+            Some(
+                DatabaseBusy | DatabaseLocked | DiskFull | SystemIoFailure | FileLockingProtocolFailed | OutOfMemory,
+            ) => Self::Unavailable(cause),
             Some(CannotOpen | NotADatabase | PermissionDenied | ReadOnly) => Self::Misconfigured(cause),
             _ => Self::Failed(cause),
         }
