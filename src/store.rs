@@ -22,6 +22,7 @@ mod secrets;
 mod sign_ins;
 mod sqlite;
 mod stamp;
+mod survey;
 mod tally;
 mod uses;
 

@@ -115,7 +115,7 @@ impl Links {
             ),
         };
         let (Guard { has_password, max_clicks, .. }, unknown_host) = (held.guard, unknown_host(&scope, &held));
-        let is_secret = has_password || max_clicks.is_some();
+        let is_secret = held.guard.is_secret();
         let (kind, title) = match (has_password, is_secret) {
             (true, _) => (Kind::Password, "This link needs a password"),
             (_, true) => (Kind::Limited, "Open this link?"),

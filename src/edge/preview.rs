@@ -65,7 +65,7 @@ impl Links {
             ) {
                 Answer::Site => return None,
                 Answer::Gone | Answer::Fallback => return Some(None),
-                Answer::Guarded { guard, .. } => guard.has_password || guard.max_clicks.is_some(),
+                Answer::Guarded { guard, .. } => guard.is_secret(),
                 Answer::Redirect { .. } => false,
             };
             Some(Some(Shown {

@@ -47,6 +47,13 @@ pub struct Guard {
     pub is_anonymous: bool,
 }
 
+impl Guard {
+    /// Whether no page may show the target.
+    pub fn is_secret(self) -> bool {
+        self.has_password || self.max_clicks.is_some()
+    }
+}
+
 impl<'a> From<&'a Link> for Route<'a> {
     fn from(link: &'a Link) -> Self {
         let options = &link.options;

@@ -15,6 +15,7 @@ use crate::config::{ConfigError, Rate, RateLimitSettings, Settings};
 /// About 15 MB. Past it the quietest are forgotten, which only lets them start afresh.
 const MAX_SUBJECTS: usize = 100_000;
 
+/// The names stand in keys in Redis, which old and new nodes share during an upgrade.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Limit {
     KeyCalls,

@@ -17,7 +17,7 @@ pub use batch::{ClickBatch, OpenBatch};
 pub use log::{Click, Label, Labels};
 pub use rows::{PARTS, SITES_PART, Subject, day_period};
 
-use super::database::{Insert, Lane, Purpose, Rows, Statement, Transaction, each, only_row, sql};
+use super::database::{Insert, Lane, Purpose, Row, Rows, Statement, Transaction, each, only_row, sql};
 use super::tally::{Counts, Slot, Tally};
 use super::{Result, Store, now, time};
 use crate::busy;
@@ -151,14 +151,9 @@ impl Store {
         if counts.is_empty() {
             return Ok(counts);
         }
-        let subjects: Vec<i64> = link_ids.iter().map(|&id| Subject::link(id).0).collect();
-        let totals = sql!("SELECT subject, people, bots FROM waypost_totals WHERE subject = ANY($1)", subjects);
-        let statements = vec![totals, select_counts(parts_of(link_ids.iter().copied()))];
+        let statements = vec![select_totals(link_ids), select_counts(parts_of(link_ids.iter().copied()))];
         let [totals, log] = each(self.database().await?.read(Lane::General, statements).await?)?;
-        for mut row in totals {
-            let link_id = Subject(row.int()?).link_id().unwrap_or_default();
-            counts.insert(link_id, Counts { people: row.int()?.cast_unsigned(), bots: row.int()?.cast_unsigned() });
-        }
+        counts.extend(read_totals(totals)?);
         count_log(log, |link_id, _, more| counts.get_mut(&link_id).into_iter().for_each(|counts| counts.add(more)))?;
         Ok(counts)
     }
@@ -167,6 +162,19 @@ impl Store {
     pub async fn snapshot(&self) -> Result<Snapshot> {
         self.begin(Purpose::Snapshot).await.map(Snapshot)
     }
+}
+
+pub(super) fn select_totals(link_ids: &[LinkId]) -> Statement {
+    let subjects: Vec<i64> = link_ids.iter().map(|&id| Subject::link(id).0).collect();
+    sql!("SELECT subject, people, bots FROM waypost_totals WHERE subject = ANY($1)", subjects)
+}
+
+pub(super) fn read_totals(rows: Rows) -> Result<HashMap<LinkId, Counts>> {
+    let total = |mut row: Row| {
+        let link_id = Subject(row.int()?).link_id().unwrap_or_default();
+        Ok((link_id, Counts { people: row.int()?.cast_unsigned(), bots: row.int()?.cast_unsigned() }))
+    };
+    rows.into_iter().map(total).collect()
 }
 
 pub struct Snapshot(pub(super) Box<dyn Transaction>);

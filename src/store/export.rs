@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::clicks::{read_totals, select_totals};
 use super::database::{Statement, each, only_row, sql};
 use super::links::{COLUMNS, DELETED, UNLISTED};
 use super::list::passing;
@@ -103,23 +104,16 @@ impl Export {
     async fn counted(&mut self, select: Statement) -> Result<Vec<Counted>> {
         let links = Stored::read_all(self.snapshot.0.query(select).await?)?;
         let ids: Vec<LinkId> = links.iter().map(|stored| stored.link.id).collect();
-        let subjects: Vec<i64> = ids.iter().map(|&id| Subject::link(id).0).collect();
-        let statements = vec![
-            sql!("SELECT subject, people, bots FROM waypost_totals WHERE subject = ANY($1)", subjects),
-            sql!("SELECT link_id, uses FROM waypost_uses WHERE link_id = ANY($1)", ids),
-        ];
+        let statements =
+            vec![select_totals(&ids), sql!("SELECT link_id, uses FROM waypost_uses WHERE link_id = ANY($1)", ids)];
         let [total_rows, use_rows] = each(self.snapshot.0.run(statements).await?)?;
-        let (mut totals, mut uses) = (HashMap::default(), HashMap::default());
-        for mut row in total_rows {
-            let subject = Subject(row.int()?);
-            totals.insert(subject, Counts { people: row.int()?.cast_unsigned(), bots: row.int()?.cast_unsigned() });
-        }
+        let (mut totals, mut uses) = (read_totals(total_rows)?, HashMap::default());
         for mut row in use_rows {
             uses.insert(row.int()?, row.int()?.cast_unsigned());
         }
         let count = |stored: Stored| {
             let id = stored.link.id;
-            let mut clicks: Counts = totals.remove(&Subject::link(id)).unwrap_or_default();
+            let mut clicks: Counts = totals.remove(&id).unwrap_or_default();
             clicks.add(self.unfolded.get(&id).copied().unwrap_or_default());
             Counted { stored, clicks, uses: uses.remove(&id).unwrap_or_default() }
         };

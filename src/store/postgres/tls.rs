@@ -12,7 +12,6 @@ use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use tokio_postgres_rustls::MakeRustlsConnect;
-use x509_cert::der::{Decode, Encode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -150,9 +149,8 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let key = x509_cert::Certificate::from_der(certificate)
-            .and_then(|certificate| certificate.tbs_certificate.subject_public_key_info.to_der());
-        match key {
+        match x509_parser::parse_x509_certificate(certificate).map(|(_, parsed)| parsed.tbs_certificate.subject_pki.raw)
+        {
             Ok(key) => crypto::verify_tls13_signature_with_raw_key(message, &key.into(), signature, &self.algorithms),
             Err(_) => crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms),
         }
