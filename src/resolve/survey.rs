@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::Resolver;
 use super::feed::CHANGES_PER_POLL;
@@ -21,11 +22,11 @@ const CHECK_EVERY: Duration = Duration::from_secs(1);
 const WORTH_SAVING: i64 = 200_000;
 const CONSIDER_SAVING_EVERY: Duration = Duration::from_secs(15);
 
-struct Survey {
+pub(super) struct Survey {
     /// Every change up to here is in the filter and the stamps. Later ones may be.
     position: Stamp,
-    filter: Filter,
-    stamps: Stamps,
+    pub filter: Filter,
+    pub stamps: Stamps,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,11 +37,36 @@ struct Header {
 }
 
 impl Survey {
+    /// The header, and the body with a checksum of both: one lost bit of the filter would hide a link.
+    pub fn pack(position: Stamp, filter: &Filter, stamps: &Stamps) -> [Vec<u8>; 2] {
+        let header = Header { position, slots: stamps.words().len(), filter: filter.shape() };
+        let header = postcard::to_stdvec(&header).expect("a header always serialises");
+        let mut body: Vec<u8> = stamps.words().chain(filter.words()).chain([0]).flat_map(u64::to_le_bytes).collect();
+        if let Some((words, sum)) = body.split_last_chunk_mut() {
+            *sum = checksum(&header, words);
+        }
+        [header, body]
+    }
+
+    pub fn unpack(saved: &[u8], slots: usize) -> Option<Self> {
+        let (saved, sum) = saved.split_last_chunk()?;
+        let (header, body) = postcard::take_from_bytes::<Header>(saved).ok()?;
+        (*sum == checksum(&saved[..saved.len() - body.len()], body)).then_some(())?;
+        let mut words = body.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+        let stamps = Stamps::from_words(words.by_ref().take(slots));
+        let filter = Filter::from_words(header.filter, words.collect())?;
+        (header.slots == slots).then_some(Self { position: header.position, filter, stamps })
+    }
+
     fn note(&self, change: &Change) {
         let hash = change.key.fixed_hash();
         self.filter.insert(&change.key, hash, change.is_prefix);
         self.stamps.raise(hash, change.stamp);
     }
+}
+
+fn checksum(header: &[u8], body: &[u8]) -> [u8; 8] {
+    xxh3_64_with_seed(body, xxh3_64(header)).to_le_bytes()
 }
 
 impl Resolver {
@@ -115,7 +141,7 @@ impl Resolver {
     async fn usable_header(&self) -> Result<Option<Header>> {
         let header = self.store.survey_header().await?.and_then(|bytes| postcard::from_bytes::<Header>(&bytes).ok());
         let fits = |header: &Header| {
-            header.slots == self.stamps.words().len() && header.filter.words * 8 <= self.filter_budget_bytes
+            header.slots == self.stamps.words().len() && header.filter.words <= self.filter_budget_bytes / 8
         };
         let Some(header) = header.filter(fits) else { return Ok(None) };
         Ok(self.store.changes_after(header.position, 0).await?.map(|_| header))
@@ -127,16 +153,8 @@ impl Resolver {
         if self.usable_header().await?.filter(is_quicker_than_a_scan).is_none() {
             return Ok(None);
         }
-        let saved = self.store.survey().await?;
-        let Ok((header, body)) = postcard::take_from_bytes::<Header>(&saved) else { return Ok(None) };
-        let mut words = body.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
-        let stamps = Stamps::from_words(words.by_ref().take(self.stamps.words().len()));
-        let filter = Filter::from_words(header.filter, words.collect()).filter(|filter| !self.should_rebuild(filter));
-        Ok(filter.filter(|_| header.slots == stamps.words().len()).map(|filter| Survey {
-            position: header.position,
-            filter,
-            stamps,
-        }))
+        let saved = Survey::unpack(&self.store.survey().await?, self.stamps.words().len());
+        Ok(saved.filter(|saved| !self.should_rebuild(&saved.filter)))
     }
 
     async fn save_survey_if_due(&self) -> Result<()> {
@@ -150,9 +168,8 @@ impl Resolver {
         if saved.is_some_and(|saved| position.revision() - saved.position.revision() < changes_worth_a_save) {
             return Ok(());
         }
-        let header = Header { position, slots: self.stamps.words().len(), filter: filter.shape() };
-        let body: Vec<u8> = self.stamps.words().chain(filter.words()).flat_map(u64::to_le_bytes).collect();
-        self.store.save_survey(postcard::to_stdvec(&header).expect("a header always serialises"), &body).await
+        let [header, body] = Survey::pack(position, &filter, &self.stamps);
+        self.store.save_survey(header, &body).await
     }
 
     /// Reads the newest links into memory while there is room.
@@ -164,5 +181,21 @@ impl Resolver {
             before = oldest;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_survey_with_any_bit_flipped_is_not_used() {
+        let saved = Survey::pack(Stamp(1), &Filter::new(0, 16), &Stamps::from_words([1, 2].into_iter())).concat();
+        assert!(Survey::unpack(&saved, 2).is_some());
+        for bit in 0..saved.len() * 8 {
+            let mut damaged = saved.clone();
+            damaged[bit / 8] ^= 1 << (bit % 8);
+            assert!(Survey::unpack(&damaged, 2).is_none(), "bit {bit}");
+        }
     }
 }
