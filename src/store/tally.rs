@@ -18,6 +18,9 @@ pub const SLOTS_PER_DAY: i64 = 96;
 /// The fewest names that a tally keeps of any dimension.
 const ROOM: usize = 200;
 
+/// More than any row can have counted, and so few that sums do not overflow.
+const MAX_CLICKS: u64 = 1 << 48;
+
 pub fn slot_of(unix_milliseconds: i64) -> Slot {
     unix_milliseconds.div_euclid(SLOT_MILLISECONDS)
 }
@@ -194,7 +197,18 @@ impl Tally {
     }
 
     pub(super) fn unpack(packed: &[u8]) -> Result<Self> {
-        postcard::from_bytes(packed).map_err(StoreError::damaged)
+        let tally: Self = postcard::from_bytes(packed).map_err(StoreError::damaged)?;
+        tally.is_sound().then_some(tally).ok_or_else(|| StoreError::damaged("a tally is out of order or range"))
+    }
+
+    /// Whether it holds what merging relies on.
+    fn is_sound(&self) -> bool {
+        self.series.is_sorted_by(|a, b| a.0 < b.0)
+            && self.series.iter().all(|(_, counts)| counts.people.max(counts.bots) < MAX_CLICKS)
+            && self.shares.is_sorted_by(|a, b| a.place() < b.place())
+            && self.shares.iter().all(|share| share.clicks.max(share.doubt) < MAX_CLICKS)
+            && self.floors.iter().all(|&(_, floor)| floor < MAX_CLICKS)
+            && self.visitors.is_sound()
     }
 
     /// From the beginning of a packed tally.
@@ -220,6 +234,25 @@ mod tests {
             Visitors::default(),
             names.map(|(name, clicks)| (Dimension::Referrer, name.into(), clicks)),
         )
+    }
+
+    #[test]
+    fn what_would_break_a_merge_is_refused() {
+        let damages: [fn(&mut Tally); 7] = [
+            |tally| tally.series.push((-1, Counts::default())),
+            |tally| tally.series[0].1.bots = u64::MAX,
+            |tally| tally.shares[0].dimension = Dimension::Country,
+            |tally| tally.shares[0].doubt = u64::MAX,
+            |tally| tally.floors.push((Dimension::Referrer, u64::MAX)),
+            |tally| tally.visitors = Visitors::Marks(vec![2, 1]),
+            |tally| tally.visitors = Visitors::Registers(vec![1]),
+        ];
+        for (number, damage) in damages.iter().enumerate() {
+            let mut tally = referred((0..3).map(|number| (number.to_string(), 1)));
+            assert!(Tally::unpack(&tally.pack()).is_ok());
+            damage(&mut tally);
+            assert!(Tally::unpack(&tally.pack()).is_err(), "damage {number}");
+        }
     }
 
     #[test]

@@ -185,6 +185,8 @@ pub fn sum(
     mut add: impl FnMut(LinkId, Tally),
 ) -> Result<()> {
     let (mut labels, mut held, mut seen) = (Labels::default(), Vec::<Click>::new(), Vec::new());
+    // Only counted: a few damaged bytes can claim billions.
+    let mut bots = HashMap::<(LinkId, Slot), u64>::default();
     let mut hand_over = |labels: &mut Labels, held: &mut Vec<Click>| {
         held.sort_unstable_by_key(|click| (click.link_id, click.slot));
         for alike in held.chunk_by(|a, b| (a.link_id, a.slot) == (b.link_id, b.slot)) {
@@ -201,10 +203,14 @@ pub fn sum(
                 let is_wanted = is_wanted(link_id, slot);
                 for _ in 0..counts.people {
                     let (visitor, labels) = take(&mut people)?;
+                    if visitor == 0 {
+                        return Err(StoreError::damaged("a person's click has no visitor"));
+                    }
                     held.extend(is_wanted.then_some(Click { link_id, slot, visitor, labels }));
                 }
-                let bot = Click { link_id, slot, visitor: 0, labels: [0; 6] };
-                held.extend(std::iter::repeat_n(bot, if is_wanted { counts.bots as usize } else { 0 }));
+                if is_wanted && counts.bots > 0 {
+                    *bots.entry((link_id, slot)).or_default() += counts.bots;
+                }
                 Ok(())
             })?;
             if held.len() > first {
@@ -223,5 +229,31 @@ pub fn sum(
         }
     }
     hand_over(&mut labels, &mut held);
+    for ((link_id, slot), bots) in bots {
+        add(link_id, Tally::new(slot, Counts { people: 0, bots }, Visitors::default(), std::iter::empty()));
+    }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn summed(entry: Entry, people: &[u8]) -> Result<Counts> {
+        let (mut row, mut total) = (LogRow::default(), Counts::default());
+        append(&mut row.counts, &(0, 1, Bytes::new(&postcard::to_stdvec(&entry).unwrap())));
+        append(&mut row.details, &(Names::new(), Bytes::new(people)));
+        sum(&[row], |_, _| true, |_, tally| total.add(tally.counts())).map(|()| total)
+    }
+
+    #[test]
+    fn bots_take_no_memory() {
+        assert_eq!(summed((0, 0, u32::MAX), &[]).unwrap(), Counts { people: 0, bots: u32::MAX.into() });
+    }
+
+    #[test]
+    fn a_person_without_a_mark_does_not_pass_for_a_bot() {
+        assert_eq!(summed((0, 1, 0), &[1, 0, 0, 0, 0, 0, 0]).unwrap(), Counts { people: 1, bots: 0 });
+        assert!(summed((0, 1, 0), &[0; 7]).is_err());
+    }
 }

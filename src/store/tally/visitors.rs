@@ -64,6 +64,13 @@ impl Visitors {
         }
     }
 
+    pub(super) fn is_sound(&self) -> bool {
+        match self {
+            Self::Marks(marks) => marks.is_sorted_by(|a, b| a < b),
+            Self::Registers(registers) => registers.len() == REGISTERS,
+        }
+    }
+
     pub(super) fn bytes(&self) -> usize {
         match self {
             Self::Marks(marks) => size_of_val(&marks[..]),
