@@ -83,7 +83,12 @@ pub fn is_padding(letter: char) -> bool {
 
 /// A file's text within a message: short, and safe to print on a terminal.
 pub fn quoted(text: &str) -> String {
-    let shown = text.chars().take(QUOTED_CHARS).map(|letter| if letter.is_control() { '\u{fffd}' } else { letter });
+    let shown = text.chars().take(QUOTED_CHARS).collect::<String>();
     let more = if text.chars().nth(QUOTED_CHARS).is_some() { "..." } else { "" };
-    format!("`{}{more}`", shown.collect::<String>())
+    format!("`{}{more}`", printable(shown))
+}
+
+/// A parser's error may repeat the file's text.
+pub fn printable(text: impl ToString) -> String {
+    text.to_string().replace(char::is_control, "\u{fffd}")
 }

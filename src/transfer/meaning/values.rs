@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::link::Status;
+use crate::transfer::row::printable;
 
 /// Sums of counts must fit the store's integers.
 const MAX_COUNT: f64 = 1e12;
@@ -66,7 +67,7 @@ pub fn state(text: &str) -> Result<State, &'static str> {
 }
 
 pub fn json<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    serde_json::from_str(text).map_err(|error| format!("is not valid: {error}"))
+    serde_json::from_str(text).map_err(|error| format!("is not valid: {}", printable(error)))
 }
 
 /// A JSON list, or texts with a separator between them.

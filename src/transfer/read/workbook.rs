@@ -10,7 +10,7 @@ use zip::ZipArchive;
 use super::table::{self, Evidence, Record, Table};
 use super::{MAX_COLUMNS, MAX_ROW_BYTES, Visit, is_sample_enough, no_usable_row, too_large};
 use crate::transfer::columns::{Field, Mapping};
-use crate::transfer::row::quoted;
+use crate::transfer::row::{printable, quoted};
 use crate::transfer::{ImportError, ImportOptions};
 
 /// Unpacked. A full sheet of a million links has about 400 MiB of cells, and 150 MiB of shared texts.
@@ -193,5 +193,6 @@ fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
 }
 
 fn damaged(cause: impl std::fmt::Display) -> ImportError {
+    let cause = printable(cause);
     ImportError::layout(format_args!("the file is not a readable .xlsx workbook ({cause}); save it as .xlsx or CSV"))
 }

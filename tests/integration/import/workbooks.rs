@@ -80,3 +80,12 @@ fn what_is_no_workbook_is_named() {
     setup.import(&workbook(&[vec![]], "")[..200], &[]).exits(1).mentions("not a readable .xlsx");
     setup.import(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", &[]).exits(1).mentions(".xls ");
 }
+
+#[test]
+fn an_error_of_a_parser_brings_no_control_character_to_the_terminal() {
+    let setup = Setup::new();
+    let broken = workbook(&[vec![vec!["</></></></c\x1b[2J>".to_owned()]]], "");
+    setup.import(broken, &[]).exits(1).mentions("c\u{fffd}[2J");
+    let unknown_field = r#"{"code": "a", "long_url": "/b", "rules": [{"\u001b[2J": 1}]}"#;
+    refuses(&setup.import(unknown_field, &[]), &[(1, "unknown field `\u{fffd}[2J`")]);
+}
