@@ -67,7 +67,7 @@ impl Site {
     fn is_named(&self, authority: &[u8], asked_as: &[u8]) -> bool {
         let (name, port) = split_authority(authority);
         let (asked_name, asked_port) = split_authority(asked_as);
-        let is_host = name.eq_ignore_ascii_case(asked_name)
+        let is_host = !asked_name.is_empty() && name.eq_ignore_ascii_case(asked_name)
             || self.hosts.iter().any(|host| name.eq_ignore_ascii_case(host.as_bytes()));
         is_host && (matches!(port, None | Some(80 | 443)) || port == self.public_url.port() || port == asked_port)
     }
@@ -129,5 +129,21 @@ impl Sites {
         let site =
             if target.starts_with('/') { from } else { self.for_host(target[authority_span(target)?].as_bytes()) };
         Some((site, site.own_path(target, b"")?.into_owned()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_host_that_is_only_a_dot_is_not_that_of_a_request_without_one() {
+        let site = super::Site {
+            name: "s".into(),
+            public_url: "https://short.test".parse().unwrap(),
+            hosts: vec!["short.test".to_owned()],
+            link_prefix: "/".to_owned(),
+            upstreams: Vec::new(),
+        };
+        assert_eq!(site.own_path("http://./a", b""), None);
+        assert_eq!(site.own_path("http://other.test./a", b"other.test").as_deref(), Some("/a"));
     }
 }
