@@ -21,6 +21,7 @@ mod edge;
 mod failover;
 mod faults;
 mod features;
+mod formats;
 mod freshness;
 mod front_door;
 mod hidden_pages;

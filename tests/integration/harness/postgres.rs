@@ -177,7 +177,7 @@ impl Drop for Postgres {
 }
 
 /// Debian keeps each version's programs in a folder of its own. Elsewhere they are on the PATH.
-fn program(name: &str) -> PathBuf {
+pub(super) fn program(name: &str) -> PathBuf {
     let folders = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     let folders = folders.map(|version| version.path().join("bin"));
     folders.filter(|folder| folder.join("postgres").exists()).max().unwrap_or_default().join(name)

@@ -1,5 +1,7 @@
 //! A store of a test's own, and the ways in which it can fail.
 
+mod dump;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
