@@ -11,6 +11,9 @@ mod entrance;
 mod filters;
 mod forwarded;
 mod framing;
+#[cfg(test)]
+#[path = "../tests/fuzz/edge.rs"]
+pub mod fuzz;
 mod gate;
 mod head;
 mod lent;

@@ -4,6 +4,8 @@
 //! to your server, and call its [`request_filter`](ShortLinks::request_filter) from yours.
 //! `examples/own_proxy.rs` is a whole program that does.
 
+#![cfg_attr(all(test, fuzzing), no_main)]
+
 mod api;
 mod busy;
 mod cli;
@@ -12,6 +14,9 @@ mod config;
 mod dashboard;
 mod edge;
 mod extract;
+#[cfg(test)]
+#[path = "../tests/fuzz/main.rs"]
+mod fuzz;
 mod link;
 mod manage;
 mod metrics;

@@ -10,6 +10,9 @@ mod create;
 mod edit;
 mod export;
 mod fields;
+#[cfg(test)]
+#[path = "../tests/fuzz/manage.rs"]
+pub mod fuzz;
 mod history;
 mod housekeeping;
 mod keys;

@@ -13,6 +13,9 @@
 mod batches;
 mod feed;
 mod filter;
+#[cfg(test)]
+#[path = "../tests/fuzz/resolve.rs"]
+pub mod fuzz;
 mod guards;
 mod limiter;
 mod lookup;

@@ -7,6 +7,9 @@ mod database;
 mod error;
 mod export;
 mod feed;
+#[cfg(test)]
+#[path = "../tests/fuzz/store.rs"]
+pub mod fuzz;
 mod group;
 mod history;
 mod housekeeping;

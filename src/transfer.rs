@@ -5,6 +5,9 @@
 
 mod columns;
 mod export;
+#[cfg(test)]
+#[path = "../tests/fuzz/transfer.rs"]
+pub mod fuzz;
 mod import;
 mod meaning;
 mod options;

@@ -138,7 +138,7 @@ pub(super) fn terms_and_tag<'a>(q: Option<&'a str>, tag: Option<&'a str>) -> Res
     Ok((terms, Some(tag).filter(|tag| !tag.is_empty())))
 }
 
-fn read_cursor(text: &str, sort: Sort) -> Result<Cursor> {
+pub(super) fn read_cursor(text: &str, sort: Sort) -> Result<Cursor> {
     match URL_SAFE_NO_PAD.decode(text).ok().and_then(|bytes| postcard::from_bytes::<(u8, Cursor)>(&bytes).ok()) {
         Some((made_for, cursor)) if made_for == sort as u8 && cursor.suits(sort) => Ok(cursor),
         _ => Err(Refusal::invalid("cursor", "must be the next_cursor of a list with the same sort")),

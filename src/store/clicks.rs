@@ -2,6 +2,9 @@
 //! link every second would cost more than the redirects themselves.
 
 mod batch;
+#[cfg(test)]
+#[path = "../../tests/fuzz/clicks.rs"]
+pub mod fuzz;
 mod log;
 mod recent;
 mod rows;
