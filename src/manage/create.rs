@@ -160,6 +160,10 @@ impl Manager {
         self.store.most_rows_per_import()
     }
 
+    pub async fn rest_between_imports(&self) {
+        self.store.rest_between_imports().await;
+    }
+
     /// Up to [`Self::most_rows_per_import`] rows, in one transaction. Gives each row's effect and short URL.
     pub async fn import(
         &self,

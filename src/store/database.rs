@@ -25,6 +25,11 @@ pub trait Database: Send + Sync {
     /// Past this, a larger commit makes an import no quicker.
     fn most_rows_per_import(&self) -> usize;
 
+    /// Does the upkeep that an import's commits have put off, without holding up other writers.
+    async fn rest_between_imports(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// How many replicas [`Lane::Replica`] can name.
     fn replicas(&self) -> usize {
         0

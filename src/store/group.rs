@@ -87,6 +87,11 @@ impl Store {
         self.0.database.most_rows_per_import()
     }
 
+    /// A failure only leaves the work to a later commit.
+    pub async fn rest_between_imports(&self) {
+        self.0.database.rest_between_imports().await.ok();
+    }
+
     /// What a write would give now. Nothing is kept.
     pub async fn rehearse<W: Write>(&self, mut write: W) -> Result<W::Output> {
         let mut ledger = Ledger::open(self, write.rows()).await?;

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rusqlite::ErrorCode;
 
-use super::database::{Database, Lane, Purpose, Rows, Statement, Transaction};
+use super::database::{Database, Lane, Purpose, Rows, Statement, Transaction, each, only_row, sql};
 use super::{Result, StoreError};
 use crate::config::StoreSettings;
-use pool::{Lease, Pool, Room};
+use pool::{Lease, Pool, Room, pages_in};
 
 const LOOKUP_CONNECTIONS: usize = 4;
 
@@ -21,7 +21,11 @@ const TO_READ: Room = Room { cache_mb: 1, ..TO_WRITE };
 /// A long log lets a checkpoint write an index page once for many commits.
 const TO_WRITE: Room = Room { cache_mb: 4, log_mb: 128 };
 /// Holds the two scattered indexes of a million links, most of which each commit of an import changes.
-const TO_IMPORT: Room = Room { cache_mb: 96, log_mb: 400 };
+const TO_IMPORT: Room = Room { cache_mb: 96, log_mb: 2 * IMPORT_LOG_MB };
+/// Past this, an import checkpoints between two commits. Within one, it would hold up the process's other writes.
+const IMPORT_LOG_MB: u64 = 350;
+/// The log starts afresh only after a pass that no commit overtook, and each pass is shorter than the last.
+const CHECKPOINT_PASSES: usize = 3;
 
 const MOST_ROWS_PER_IMPORT: usize = 24_000;
 
@@ -62,6 +66,19 @@ impl Database for Sqlite {
 
     fn most_rows_per_import(&self) -> usize {
         MOST_ROWS_PER_IMPORT
+    }
+
+    async fn rest_between_imports(&self) -> Result<()> {
+        for _ in 0..CHECKPOINT_PASSES {
+            let [rows] = each(self.read(Lane::General, vec![sql!("PRAGMA wal_checkpoint(NOOP)")]).await?)?;
+            let mut row = only_row(rows)?;
+            let (_is_busy, pages, moved) = (row.int()?, row.int()?, row.int()?);
+            if moved == pages || pages < pages_in(IMPORT_LOG_MB).cast_signed() {
+                break;
+            }
+            self.read(Lane::General, vec![sql!("PRAGMA wal_checkpoint(PASSIVE)")]).await?;
+        }
+        Ok(())
     }
 
     async fn begin(&self, purpose: Purpose) -> Result<Box<dyn Transaction>> {

@@ -105,6 +105,7 @@ pub async fn import(
 
     let (mut summary, mut done, mut without_password) = (Summary::default(), 0, 0);
     while let Some(Batch { rows, links, .. }) = batches.next().await {
+        manager.rest_between_imports().await;
         let (line, began) = (rows.first().map_or(0, |(row, _)| row.line), Instant::now());
         let made = manager.import(actor, links, mode).await.map_err(|cause| ImportError::Stopped { line, cause })?;
         batches.adapt(began.elapsed());

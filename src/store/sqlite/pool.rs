@@ -99,6 +99,10 @@ impl Pool {
     }
 }
 
+pub fn pages_in(megabytes: u64) -> u64 {
+    (megabytes << 20) / PAGE_BYTES
+}
+
 fn wait_for_lock() -> bool {
     std::thread::sleep(LOCK_POLL);
     LOCK_DEADLINE.get().is_some_and(|deadline| Instant::now() < deadline)
@@ -143,7 +147,7 @@ impl Lease {
             open.connection.execute_batch(&format!(
                 "PRAGMA cache_size = -{}; PRAGMA wal_autocheckpoint = {}; PRAGMA journal_size_limit = {}",
                 cache_mb << 10,
-                (log_mb << 20) / PAGE_BYTES,
+                pages_in(log_mb),
                 2 * (log_mb << 20),
             ))?;
         }

@@ -39,7 +39,6 @@ pub struct Batches {
     reading: JoinHandle<Result<(), ImportError>>,
     pieces_per_batch: usize,
     most_pieces: usize,
-    last_took: Duration,
 }
 
 impl Batches {
@@ -48,7 +47,7 @@ impl Batches {
         let most_pieces = most_rows / MAX_ROWS_PER_COMMIT;
         let (sender, pieces) = mpsc::channel(most_pieces);
         let reading = spawn_blocking(move || read_pieces(list, meaning, &sender));
-        Self { pieces, reading, pieces_per_batch: 1, most_pieces, last_took: Duration::MAX }
+        Self { pieces, reading, pieces_per_batch: 1, most_pieces }
     }
 
     pub async fn next(&mut self) -> Option<Batch> {
@@ -68,9 +67,8 @@ impl Batches {
         Some(batch)
     }
 
-    /// Sizes the next batch by the quicker of the last two. A single slow one ran a checkpoint, which holds nobody up.
+    /// Sizes the next batch by how long the last one took.
     pub fn adapt(&mut self, took: Duration) {
-        let took = took.min(replace(&mut self.last_took, took));
         let growth = LONGEST_COMMIT.div_duration_f64(took).min(2.0);
         self.pieces_per_batch = ((self.pieces_per_batch as f64 * growth) as usize).clamp(1, self.most_pieces);
     }
