@@ -153,7 +153,7 @@ impl Node {
         // A listener that speaks TLS cannot be left without a certificate.
         if settings.tls.is_some() {
             self.certificates.replace(certificates);
-            self.acme.iter().for_each(|acme| acme.set_hosts(settings.acme_hosts()));
+            self.acme.iter().for_each(|acme| acme.reload(settings.acme_hosts()));
         }
         if !settings.admin.certificates.is_empty() {
             self.admin_certificates.replace(admin_certificates);

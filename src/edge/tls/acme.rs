@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -51,6 +52,7 @@ pub trait CertificateStorage: Send + Sync {
 pub struct Acme {
     settings: AcmeSettings,
     hosts: ArcSwap<Vec<String>>,
+    was_reloaded: AtomicBool,
     storage: Arc<dyn CertificateStorage>,
     certificates: Arc<Certificates>,
     challenges: tokio::sync::Mutex<Option<(Instant, BTreeMap<String, String>)>>,
@@ -70,11 +72,14 @@ impl Acme {
         storage: Arc<dyn CertificateStorage>,
         certificates: Arc<Certificates>,
     ) -> Arc<Self> {
-        Arc::new(Self { settings, hosts: ArcSwap::from_pointee(hosts), storage, certificates, challenges: None.into() })
+        let (hosts, was_reloaded) = (ArcSwap::from_pointee(hosts), false.into());
+        Arc::new(Self { settings, hosts, was_reloaded, storage, certificates, challenges: None.into() })
     }
 
-    pub fn set_hosts(&self, hosts: Vec<String>) {
+    /// Also ends a long pause, since whoever reloads may have mended its cause.
+    pub fn reload(&self, hosts: Vec<String>) {
         self.hosts.store(Arc::new(hosts));
+        self.was_reloaded.store(true, Relaxed);
     }
 
     /// A test authority's account and certificates are kept apart from a real one's.
@@ -123,11 +128,16 @@ impl Acme {
     }
 
     pub async fn keep_current(self: Arc<Self>) -> Infallible {
+        let mut is_first_look = true;
         loop {
+            let longest = if self.was_reloaded.swap(false, Relaxed) { ORDER_TIMEOUT } else { LONGEST_PAUSE };
             // The feed already reports a store that is away.
             for host in self.load().await.unwrap_or_default() {
                 let turn = self.name("turn", &host);
-                if !self.storage.claim(&turn, ORDER_TIMEOUT + LOOK_EVERY, LONGEST_PAUSE).await.unwrap_or(false) {
+                if !self.storage.claim(&turn, ORDER_TIMEOUT + LOOK_EVERY, longest).await.unwrap_or(false) {
+                    if is_first_look && matches!(self.entry(&self.name("pause", &host)).await, Ok(Some(_))) {
+                        tracing::warn!(host, "orders are paused after a failure; a reload ends a long pause");
+                    }
                     continue;
                 }
                 let renewed = timeout(ORDER_TIMEOUT, self.renew(&host)).await.context("the authority took too long");
@@ -141,6 +151,7 @@ impl Acme {
                 };
                 self.storage.write(&turn, "", Some(rest)).await.ok();
             }
+            is_first_look = false;
             sleep(LOOK_EVERY).await;
         }
     }

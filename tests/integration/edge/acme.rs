@@ -130,5 +130,13 @@ fn a_failed_order_is_explained_and_the_node_goes_on_serving() {
     // Whichever process has the next turn waits longer after it.
     let setup = node.stop();
     store.execute("DELETE FROM waypost_secrets WHERE name LIKE '% turn %'");
-    setup.start().process.comes_to_log("180s");
+    let node = setup.start();
+    node.process.comes_to_log("180s");
+
+    let setup = node.stop();
+    store.execute("UPDATE waypost_secrets SET lapses_at = lapses_at + 3600000000 WHERE name LIKE '% turn %'");
+    let node = setup.start();
+    node.process.comes_to_log("orders are paused");
+    node.process.signal(Signal::HUP);
+    node.process.comes_to_log("540s");
 }
