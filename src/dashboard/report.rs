@@ -53,7 +53,9 @@ impl Range {
     fn preset(user: &User, index: usize) -> Self {
         let ((preset, _, days), today) = (PRESETS[index], user.zone.to_datetime(Timestamp::now()).date());
         let from = days.map(|days| today.saturating_sub((days - 1).days()).to_string());
-        Self { preset, form: user.view().with("from", from.unwrap_or_default()).with("to", "") }
+        // An open end would take in the clicks that a wrong clock has dated ahead.
+        let to = days.map(|_| today.to_string());
+        Self { preset, form: user.view().with("from", from.unwrap_or_default()).with("to", to.unwrap_or_default()) }
     }
 
     pub fn is_custom(&self) -> bool {
