@@ -108,15 +108,19 @@ pub(super) async fn respond(session: &mut Session, response: http::Response<Byte
     super::reply::send(session, head.into(), body).await
 }
 
-pub(super) fn read<'a>(session: &'a ServerSession, country_header: &str) -> Request<'a> {
-    let head = session.req_header();
-    let path_and_query = match head.raw_path() {
+/// A target that is neither a path nor a URL is given as it stands.
+pub(super) fn path_and_query(head: &RequestHeader) -> &[u8] {
+    match head.raw_path() {
         raw @ [b'/', ..] => raw,
-        // Pingora's URI for a target that is no URL is `/`, which could be a link.
+        // Pingora's URI for it is `/`, which could be a link.
         raw if raw_target_authority(raw).authority().is_none() => raw,
         _ => head.uri.path_and_query().map_or(&b""[..], |path| path.as_str().as_bytes()),
-    };
-    let mut request = Request::new(head.method.as_str(), path_and_query, peer(session));
+    }
+}
+
+pub(super) fn read<'a>(session: &'a ServerSession, country_header: &str) -> Request<'a> {
+    let head = session.req_header();
+    let mut request = Request::new(head.method.as_str(), path_and_query(head), peer(session));
     request.host = host(head);
     for (name, value) in &head.headers {
         request.note_header(name.as_str(), value.as_bytes(), country_header);

@@ -100,6 +100,10 @@ impl ProxyHttp for SiteProxy {
     async fn request_filter(&self, session: &mut Session, exchange: &mut Exchange) -> Result<bool> {
         session.set_read_timeout(Some(self.limits.idle_timeout));
         session.set_write_timeout(Some(self.limits.idle_timeout));
+        let (head, target) = (session.req_header(), filters::path_and_query(session.req_header()));
+        if !(target.starts_with(b"/") || target == b"*" && head.method == http::Method::OPTIONS) {
+            return Error::e_explain(ErrorType::HTTPStatus(400), "the target is neither a path nor a URL");
+        }
         // HTTP/1.0 has no interim answers, and so no upgrades.
         if session.req_header().version == Version::HTTP_10 {
             session.set_ignore_info_resp(true);
@@ -161,10 +165,10 @@ impl ProxyHttp for SiteProxy {
     ) -> Result<()> {
         let (head, peer) = (session.req_header(), filters::peer(session));
         let (host, scheme) = (filters::host(head), if filters::is_tls(session) { "https" } else { "http" });
-        forwarded::set(request, peer, self.links.scope().trusts(peer), scheme, host)?;
         if request.headers.contains_key(header::UPGRADE) {
             tidy_upgrade(request)?;
         }
+        forwarded::set(request, peer, self.links.scope().trusts(peer), scheme, host)?;
 
         let cookies = head.headers.get_all(header::COOKIE);
         if head.version == Version::HTTP_2 && cookies.iter().nth(1).is_some() {
@@ -289,6 +293,11 @@ fn tidy_upgrade(request: &mut RequestHeader) -> Result<()> {
     for name in ["keep-alive", "proxy-authorization", "proxy-connection", "te"] {
         request.remove_header(name);
     }
+    for name in named_for_the_hop(&request.headers) {
+        if ![header::CONNECTION, header::HOST, header::UPGRADE].contains(&name) {
+            request.remove_header(&name);
+        }
+    }
     // In it, a visitor could name the forwarding headers for the next hop to drop.
     if request.headers.contains_key(header::CONNECTION) {
         request.insert_header("Connection", "Upgrade")?;
@@ -296,16 +305,19 @@ fn tidy_upgrade(request: &mut RequestHeader) -> Result<()> {
     Ok(())
 }
 
+/// The headers that `Connection` names, but for those that frame the body.
+fn named_for_the_hop(headers: &http::HeaderMap) -> Vec<HeaderName> {
+    let lines = headers.get_all(header::CONNECTION).iter().filter_map(|line| line.to_str().ok());
+    let present = lines.flat_map(|line| line.split(',')).map(str::trim).filter(|name| headers.contains_key(*name));
+    let frames_the_body = |name: &HeaderName| name == header::CONTENT_LENGTH || name == header::TRANSFER_ENCODING;
+    present.filter_map(|name| name.parse().ok()).filter(|name| !frames_the_body(name)).collect()
+}
+
 /// What the site says of its own connection is not true of the visitor's.
 fn remove_headers_of_the_hop(response: &mut ResponseHeader) {
     let needs_upgrade = matches!(response.status, StatusCode::SWITCHING_PROTOCOLS | StatusCode::UPGRADE_REQUIRED);
-    let lines = response.headers.get_all(header::CONNECTION).iter().filter_map(|line| line.to_str().ok());
-    let present =
-        lines.flat_map(|line| line.split(',')).map(str::trim).filter(|name| response.headers.contains_key(*name));
-    let named: Vec<HeaderName> = present.filter_map(|name| name.parse().ok()).collect();
-    for name in named {
-        let frames_the_body = name == header::CONTENT_LENGTH || name == header::TRANSFER_ENCODING;
-        if !(frames_the_body || needs_upgrade && name == header::UPGRADE) {
+    for name in named_for_the_hop(&response.headers) {
+        if !(needs_upgrade && name == header::UPGRADE) {
             response.remove_header(&name);
         }
     }

@@ -108,7 +108,7 @@ fn any_last_request(random: &mut StdRng) -> Request {
         11 => request.also("X-Folded", "a\r\n b"),
         12 => request.header("Connection", "Upgrade").header("Upgrade", "websocket"),
         13 => Request::get("/menu?\x7f"),
-        14 => Request::get(["menu", "*", "?a", "/menu x"].choose(random).unwrap()),
+        14 => Request::get("/menu x"),
         15 => request.header("Host", ["", "a b", "brief.test:x", "brief.test/a"].choose(random).unwrap()),
         _ => Request::get("http://brief.test/menu").header("Host", HOSTS.choose(random).unwrap()),
     }

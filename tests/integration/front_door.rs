@@ -81,5 +81,8 @@ fn only_a_path_or_a_url_finds_a_link() {
     let without_host = |target: &str| node.send(Request::get(target).without("Host").version("HTTP/1.0"));
     without_host(&format!("http://{HOST}")).leads_to(TARGET);
     without_host("http://brief.test/").is(404);
-    node.visit("menu").is(404);
+    for neither in ["menu", "*", "?a"] {
+        node.visit(neither).is(400);
+    }
+    node.send(Request::new("OPTIONS", "*")).is(404);
 }

@@ -268,8 +268,10 @@ fn an_offer_to_switch_to_http2_or_tls_is_ignored_and_any_other_is_the_sites() {
     }
 
     let mut visitor = node.connect();
-    visitor.send(&offer(&link, "SPDY/3.1").header("Proxy-Authorization", "Basic c2VjcmV0")).is_from_the_site();
+    let upgrade = Request::get(&link).header("Connection", "Upgrade, x-hop").header("Upgrade", "SPDY/3.1");
+    visitor.send(&upgrade.header("X-Hop", "1").header("Proxy-Authorization", "Basic c2VjcmV0")).is_from_the_site();
     let seen = site.last_request();
+    assert_eq!(seen.header("x-hop"), None);
     assert_eq!((seen.header("upgrade"), seen.header("proxy-authorization")), (Some("SPDY/3.1"), None));
     visitor.send(&Request::get(&link)).leads_to(TARGET);
 }
