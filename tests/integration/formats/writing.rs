@@ -20,6 +20,9 @@ pub fn write(store: &Store, folder: &Path) {
     clock.set("2030-01-03T12:01:00Z".parse().unwrap());
     let node = setup(store, &clock).start();
     add_fresh_clicks(&node);
+    // Late, or the index might still have been growing, and have taken the edit in.
+    let edit = node.api.request("PATCH", "/api/urls/n7?site=large").json(&json!({"title": "Edited since"}));
+    node.api.send(edit).is(200);
     let first_answer = shorten_once(&node.api).is(201).json();
     let signed_in = node.api.send(form("/sign-in", "key", &editor_key)).is(303);
     let sign_in_cookie = signed_in.header("set-cookie").unwrap().split(';').next().unwrap().to_owned();
@@ -88,8 +91,6 @@ fn add_a_large_site(node: &Node, store: &Store) {
     let link = |number| json!({"site": "large", "custom_alias": format!("n{number}"), "long_url": target("many")});
     node.api.bulk((0..MANY_LINKS).map(link));
     eventually("the search index", || rows(store, "search_segments") > 0);
-    let edit = node.api.request("PATCH", "/api/urls/n7?site=large").json(&json!({"title": "Edited since"}));
-    node.api.send(edit).is(200);
 }
 
 fn add_settled_clicks(node: &Node, store: &Store, clock: &Clock) {
