@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use url::Url;
 
 use super::Code;
+use super::hosts::host_of;
 use super::target::authority_span;
 
 /// The site that also takes unknown hosts.
@@ -126,9 +127,13 @@ impl Sites {
 
     /// The site and path that a browser on `from` asks for next, if `target` leads to any of ours.
     pub fn follow<'a>(&'a self, from: &'a Site, target: &str) -> Option<(&'a Site, String)> {
-        let site =
-            if target.starts_with('/') { from } else { self.for_host(target[authority_span(target)?].as_bytes()) };
-        Some((site, site.own_path(target, b"")?.into_owned()))
+        if target.starts_with('/') {
+            return Some((from, from.own_path(target, b"")?.into_owned()));
+        }
+        let (span, host) = (authority_span(target)?, host_of(target)?);
+        let after_host = span.start + host_name(target[span.clone()].as_bytes()).len();
+        let site = self.for_host(host.as_bytes());
+        Some((site, site.own_path(&[&target[..span.start], &host, &target[after_host..]].concat(), b"")?.into_owned()))
     }
 }
 

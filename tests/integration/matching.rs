@@ -175,7 +175,7 @@ fn all_under_a_prefix_links_own_target_belongs_to_the_site() {
 #[test]
 fn a_write_that_would_close_a_loop_is_refused() {
     let node = Node::start();
-    for own in ["/a", "/a?again", "https://short.test/a", "http://SHORT.test/a#top"] {
+    for own in ["/a", "/a?again", "https://short.test/a", "http://SHORT.test/a#top", "https://%73hort.test/a"] {
         node.api.try_link("a", own, json!({})).is_problem(400, "redirect_loop");
     }
 
