@@ -12,7 +12,8 @@ const SPELLINGS: [&str; 5] = [
     "waypost",
 ];
 /// These build, install or test it.
-const TOOLS: [&str; 7] = ["benches/run", "cargo", "conf/debian/build", "docker", "npm", "sudo", "tests/run"];
+const TOOLS: [&str; 8] =
+    ["benches/run", "cargo", "conf/debian/build", "docker", "npm", "sudo", "tests/fuzz/run", "tests/run"];
 const ADMIN: &str = "http://127.0.0.1:8081";
 const EDGE: &str = "http://127.0.0.1:8080";
 const SITE: &str = "http://127.0.0.1:3000";

@@ -27,7 +27,7 @@ fn open_connections_go_on_and_new_ones_wait(store: &Store) {
     let made = admin.send(&node.api.request("POST", "/api/shorten").json(&json!({"long_url": OTHER_TARGET})));
     assert!(matches!(made.status, 201 | 503), "{made}");
     node.setup.file("blocked.txt", "bad.example\n");
-    node.process.comes_to_log("keeping the earlier host lists");
+    node.process.comes_to_log("keeping the earlier host list");
 
     limit(usual);
     newcomer.answer_to(&request).unwrap().leads_to(TARGET);
