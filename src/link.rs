@@ -22,7 +22,7 @@ pub use choices::{Choices, Conditions, Rule, Variant};
 pub use code::{Alphabet, Code, Key, is_wordless};
 pub use decide::{Answer, Visit, decide, leaves_to_site};
 pub use hosts::{HostRules, HostSet, host_of};
-pub use matching::{MAX_PREFIX_DEPTH, Match, candidates, decode_path};
+pub use matching::{Candidate, MAX_PREFIX_DEPTH, Match, candidates, decode_path};
 pub use route::{Guard, Route, Routes};
 pub use site::{DEFAULT_SITE, Site, Sites, host_name};
 pub use target::{PATH_PLACEHOLDER, Scheme, Target, encode_for_header};

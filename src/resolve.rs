@@ -30,14 +30,16 @@ mod survey;
 use std::sync::Arc;
 use std::time::Duration;
 
+use smallvec::SmallVec;
 use tokio::time::Instant;
 
 pub use self::guards::{Guards, HostLists};
 pub use self::limiter::{Limit, Limiter, RetryAfter};
+pub use self::memory::Hint;
 use self::metrics::Count;
 pub use self::redis::{Duty, Redis};
 use crate::config::{ConfigError, Settings};
-use crate::link::{Key, Match, Routes, Site, candidates};
+use crate::link::{Candidate, Key, MAX_PREFIX_DEPTH, Match, Routes, Site, candidates};
 use crate::store::Store;
 pub use crate::store::StoreError;
 
@@ -87,23 +89,20 @@ impl Resolver {
         Ok(resolver)
     }
 
-    /// Says that this thread will soon [`Self::find`] a path. It is only a hint, which [`Self::get_ready`] takes up.
+    /// For [`Self::get_ready`]. `key` is the caller's scratch space, here and below.
     #[inline]
-    pub fn expect(&self, site: &Site, link_path: &[u8], key: &mut Key) {
-        if let Some(likeliest) = candidates(link_path, false).next() {
-            key.set(&site.name, &likeliest.spelling);
-            self.memory.expect(key);
-        }
+    pub fn hint(&self, site: &Site, link_path: &[u8], key: &mut Key) -> Option<Hint> {
+        key.set(&site.name, &candidates(link_path, false).next()?.spelling);
+        Some(self.memory.hint(key))
     }
 
+    /// Makes it quicker to find several paths next.
     #[inline]
-    pub fn get_ready(&self) {
-        self.memory.fetch_expected();
+    pub fn get_ready(&self, hints: &[Hint]) {
+        self.memory.fetch_ahead(hints);
     }
 
     /// Finds what a [`Site::link_path`] matches, and hands it to `answer`, which must be quick.
-    /// Where memory knows, this neither waits nor allocates: `key` is the caller's scratch space.
-    #[inline]
     pub async fn find<T>(
         self: &Arc<Self>,
         site: &Site,
@@ -113,30 +112,68 @@ impl Resolver {
     ) -> Outcome<T> {
         let mut deadline = None;
         for candidate in candidates(link_path, self.filter.may_hold_prefixes()) {
-            key.set(&site.name, &candidate.spelling);
-            let hash = key.fixed_hash();
-            if candidate.is_ancestor() && !self.filter.may_hold_prefix(key, hash) {
-                continue;
-            }
-            let mut pick = |routes: Routes<'_>| candidate.pick(routes).map(&mut answer);
-            let picked = if let Some(picked) = self.memory.read(key, hash, &mut pick) {
-                Count::MemoryHit.add(1);
+            let picked = if let Some((picked, hit)) = self.recall(site, &candidate, key, &mut answer) {
+                hit.inspect(|hit| hit.add(1));
                 picked
-            } else if !self.filter.may_hold(hash) {
-                Count::FilterHit.add(1);
-                None
             } else {
                 Count::FilterMiss.add(1);
                 Count::MemoryMiss.add(1);
                 let deadline = *deadline.get_or_insert_with(|| Instant::now() + self.lookup_timeout);
-                // Boxed so that every connection's future does not carry room for it.
-                let Some(packed) = Box::pin(self.fetch(key, deadline)).await else { return Outcome::CannotSay };
-                pick(Routes(&packed))
+                let Some(packed) = self.fetch(key, deadline).await else { return Outcome::CannotSay };
+                candidate.pick(Routes(&packed)).map(&mut answer)
             };
             if let Some(answer) = picked {
                 return Outcome::Found(answer);
             }
         }
+        self.no_link()
+    }
+
+    /// As [`Self::find`], without a wait or an allocation. `None`, with nothing counted, if this node does not know.
+    #[inline]
+    pub fn find_at_once<T>(
+        &self,
+        site: &Site,
+        link_path: &[u8],
+        key: &mut Key,
+        mut answer: impl FnMut(Match<'_>) -> T,
+    ) -> Option<Outcome<T>> {
+        let (mut hits, mut found) = (SmallVec::<[Count; 1 + MAX_PREFIX_DEPTH]>::new(), None);
+        for candidate in candidates(link_path, self.filter.may_hold_prefixes()) {
+            let hit;
+            (found, hit) = self.recall(site, &candidate, key, &mut answer)?;
+            if let Some(hit) = hit {
+                hits.push(hit);
+            }
+            if found.is_some() {
+                break;
+            }
+        }
+        hits.iter().for_each(|hit| hit.add(1));
+        Some(found.map_or_else(|| self.no_link(), Outcome::Found))
+    }
+
+    /// What a candidate picks, and the tier that knew. `None` if `key` has to be fetched.
+    #[inline]
+    fn recall<T>(
+        &self,
+        site: &Site,
+        candidate: &Candidate<'_>,
+        key: &mut Key,
+        answer: impl FnOnce(Match<'_>) -> T,
+    ) -> Option<(Option<T>, Option<Count>)> {
+        key.set(&site.name, &candidate.spelling);
+        let hash = key.fixed_hash();
+        if candidate.is_ancestor() && !self.filter.may_hold_prefix(key, hash) {
+            return Some((None, None));
+        }
+        match self.memory.read(key, hash, |routes| candidate.pick(routes).map(answer)) {
+            Some(picked) => Some((picked, Some(Count::MemoryHit))),
+            None => (!self.filter.may_hold(hash)).then_some((None, Some(Count::FilterHit))),
+        }
+    }
+
+    fn no_link<T>(&self) -> Outcome<T> {
         if self.feed.is_silent() { Outcome::CannotSay } else { Outcome::NoLink }
     }
 }

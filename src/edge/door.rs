@@ -4,14 +4,15 @@
 
 mod connection;
 mod http2;
+mod lobby;
 mod patience;
+mod usher;
 
 use std::net::{IpAddr, SocketAddr};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
-use bytes::Buf;
 use pingora::apps::{HttpServerApp, ServerApp};
 use pingora::protocols::http::ServerSession;
 use pingora::server::ShutdownWatch;
@@ -25,30 +26,34 @@ use super::links::{Moment, Verdict};
 use super::proxy::SiteProxy;
 use super::reply::{Page, Reply};
 use super::request::Request;
-use super::turns::let_others_catch_up;
 use crate::config::LimitSettings;
-use connection::Connection;
+use connection::{Connection, Exchange, Pause};
+use lobby::Lobby;
 use patience::Patience;
 
-/// Answers to pipelined requests are sent together, up to this much.
-const MAX_UNSENT_BYTES: usize = 32 * 1024;
-
+/// One thread's.
 pub struct FrontDoor {
     parts: SiteProxy,
     pingora: Arc<HttpProxy<SiteProxy>>,
+    lobby: Arc<Lobby>,
 }
 
-/// Why the door stopped answering on a connection.
-enum Pause {
-    ForPingora(Framing, Option<Verdict>),
-    Http2,
-    Refuse(Page),
-    Close,
+/// A request that the door may answer by itself.
+struct Plain<'a> {
+    request: Request<'a>,
+    length: usize,
+    closes: bool,
+    /// Nothing is pipelined behind it.
+    is_last: bool,
+}
+
+fn is_draining(drain: &ShutdownWatch) -> bool {
+    drain.has_changed().unwrap_or(true)
 }
 
 impl FrontDoor {
     pub fn new(parts: SiteProxy) -> Arc<Self> {
-        Arc::new(Self { pingora: Arc::new(parts.clone().into_pingora()), parts })
+        Arc::new(Self { pingora: Arc::new(parts.clone().into_pingora()), parts, lobby: Arc::default() })
     }
 
     pub(super) fn limits(&self) -> &LimitSettings {
@@ -66,28 +71,25 @@ impl FrontDoor {
         }
     }
 
-    pub(super) async fn turn_away(transport: Transport) {
-        Connection::new(transport).refuse(Page::TooManyConnections).await;
+    pub(super) async fn turn_away(transport: Transport, peer: SocketAddr) {
+        Connection::new(transport, peer.ip(), Instant::now()).refuse(Page::TooManyConnections).await;
     }
 
-    /// The first request's head is due by `deadline`.
+    /// A connection's own task, which does whatever the usher cannot. The first request's head is due by `deadline`.
     pub(super) async fn serve(
         self: &Arc<Self>,
         transport: Transport,
         peer: SocketAddr,
-        mut deadline: Instant,
+        deadline: Instant,
         drain: ShutdownWatch,
     ) {
-        let mut connection = Connection::new(transport);
+        let (seat, mut connection) = (self.lobby.seat(), Connection::new(transport, peer.ip(), deadline));
         let mut drain_to_await = drain.clone();
         let (timer, drained) = (pin!(tokio::time::sleep_until(deadline.into())), pin!(drain_to_await.changed()));
         let mut patience = Patience::new(timer, drained, &drain);
         loop {
-            let pause = self.answer_plain_requests(&mut connection, peer.ip(), &mut patience, &mut deadline).await;
-            if connection.send(&mut patience, deadline).await.is_none() {
-                return;
-            }
-
+            let pause;
+            (connection, pause) = seat.wait(connection, &mut patience).await;
             match pause {
                 Pause::Close => return connection.close(),
                 Pause::Refuse(page) => return Box::pin(connection.refuse(page)).await,
@@ -96,92 +98,83 @@ impl FrontDoor {
                     let lent = Lent::stream(transport, peer, Protocol::Http2, unread, Framing::open());
                     return drop(self.process_new(lent, &drain).await);
                 }
+                Pause::ForVerdict(wait, arrived) => {
+                    let Connection { unread, exchange, .. } = &mut connection;
+                    let Some(plain) = self.read_head(unread, exchange) else { continue };
+                    let verdict = self.parts.links.answer_after(wait, &plain.request, arrived, &mut exchange.scratch);
+                    // Boxed so that every connection does not carry room for it.
+                    self.carry_out(Box::pin(verdict).await, &plain, arrived, is_draining(&drain), exchange);
+                }
                 Pause::ForPingora(framing, verdict) => {
-                    let lent = Lent::stream(connection.transport, peer, Protocol::Http1, connection.unread, framing);
+                    let added = if verdict.is_none() { head::escape_target(&mut connection.unread) } else { 0 };
+                    let Connection { transport, unread, mut exchange } = connection;
+                    let lent = Lent::stream(transport, peer, Protocol::Http1, unread, framing.grown_by(added));
                     let mut session = ServerSession::new_http1(lent);
                     session.set_connection_user_context(verdict.map(|verdict| Box::new(verdict) as _));
                     let Some(reusable) = self.pingora.process_new_http(session, &drain).await else { return };
-                    let Some(returned) = Lent::take_back(reusable.consume().0).await else { return };
-                    (connection.transport, connection.unread) = returned;
-                    deadline = Instant::now() + self.limits().idle_timeout;
+                    let Some((transport, unread)) = Lent::take_back(reusable.consume().0).await else { return };
+                    exchange.deadline = Instant::now() + self.limits().idle_timeout;
+                    connection = Connection { transport, unread, exchange };
                 }
             }
         }
     }
 
-    async fn answer_plain_requests(
-        &self,
-        connection: &mut Connection,
-        peer: IpAddr,
-        patience: &mut Patience<'_, impl Future>,
-        deadline: &mut Instant,
-    ) -> Pause {
+    /// The request at the front, if it is whole and plain. Any other whole one pauses the connection.
+    #[inline]
+    fn read_head<'a>(&self, unread: &'a [u8], exchange: &mut Exchange) -> Option<Plain<'a>> {
         let SiteProxy { links, plain_http, limits, .. } = &self.parts;
-        let (max_head, is_tls) = (limits.head_bytes() as usize, connection.is_tls());
-        // How much of the head at the front has been looked at and found partial.
-        let mut examined = 0;
-        loop {
-            let blank = connection.unread.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
-            connection.unread.advance(blank);
-            let unread = &connection.unread[..];
-            // A head can end only with a line, so a dribble of bytes is not parsed again for each.
-            let may_be_whole = !unread.is_empty() && (examined == 0 || unread[examined..].contains(&b'\n'));
-            match if may_be_whole { head::parse(unread, peer, links.country_header()) } else { Head::Partial } {
-                Head::Plain { length, .. } | Head::Other { length, .. } if length > max_head => {
-                    return Pause::Refuse(head::too_large(unread, max_head));
-                }
-                Head::Partial if unread.len() > max_head => return Pause::Refuse(head::too_large(unread, max_head)),
-                Head::Refused(page) => return Pause::Refuse(page),
-                Head::Http2 => return Pause::Http2,
-                Head::Other { framing, .. } if framing.is_broken_in(unread) => return Pause::Refuse(Page::BadRequest),
-                Head::Other { framing, .. } => {
-                    return Pause::ForPingora(framing.grown_by(head::escape_target(&mut connection.unread)), None);
-                }
-                Head::Plain { request, length, .. } if plain_http.may_answer(is_tls, request.path_and_query) => {
-                    return Pause::ForPingora(Framing::sized(length, 0), None);
-                }
-                Head::Plain { request, length, closes } => {
-                    links.expect(&request, &mut connection.scratch);
-                    let_others_catch_up().await;
-                    links.resolver.get_ready();
-                    let arrived = Moment::now();
-                    let verdict = links.answer(&request, arrived, &mut connection.scratch).await;
-                    let Verdict::Reply(reply) = verdict else {
-                        return Pause::ForPingora(Framing::sized(length, 0), Some(verdict));
-                    };
-                    let closes = closes || (patience.is_draining() && length == unread.len());
-                    let body = if request.method == "HEAD" { b"" } else { Reply::body(reply) };
-                    self.log(&request, arrived, reply, body.len());
-                    connection.write(reply, body, arrived, closes);
-                    connection.unread.advance(length);
-                    (examined, *deadline) = (0, arrived.instant + limits.idle_timeout);
-                    if closes {
-                        return Pause::Close;
-                    }
-                    if connection.unsent_bytes() > MAX_UNSENT_BYTES
-                        && connection.send(patience, *deadline).await.is_none()
-                    {
-                        return Pause::Close;
-                    }
-                }
-                Head::Partial => {
-                    if examined == 0 && !unread.is_empty() {
-                        *deadline = Instant::now() + limits.head_timeout;
-                    }
-                    examined = unread.len();
-                    if connection.unsent_bytes() > 0 {
-                        let_others_catch_up().await;
-                    }
-                    if connection.send(patience, *deadline).await.is_none() {
-                        return Pause::Close;
-                    }
-                    match connection.receive(patience, *deadline).await {
-                        Some(Ok(1..)) => {}
-                        None if examined > 0 => return Pause::Refuse(Page::RequestTimeout),
-                        _ => return Pause::Close,
-                    }
-                }
+        let (max_head, examined) = (limits.head_bytes() as usize, std::mem::take(&mut exchange.examined));
+        // A head can end only with a line, so a dribble of bytes is not parsed again for each.
+        let may_be_whole = examined == 0 || unread[examined..].contains(&b'\n');
+        let head =
+            if may_be_whole { head::parse(unread, exchange.peer, links.country_header()) } else { Head::Partial };
+        exchange.pause = Some(match head {
+            Head::Plain { length, .. } | Head::Other { length, .. } if length > max_head => {
+                Pause::Refuse(head::too_large(unread, max_head))
             }
+            Head::Partial if unread.len() > max_head => Pause::Refuse(head::too_large(unread, max_head)),
+            Head::Refused(page) => Pause::Refuse(page),
+            Head::Http2 => Pause::Http2,
+            Head::Other { framing, .. } if framing.is_broken_in(unread) => Pause::Refuse(Page::BadRequest),
+            Head::Other { framing, .. } => Pause::ForPingora(framing, None),
+            Head::Plain { request, length, .. } if plain_http.may_answer(exchange.is_tls, request.path_and_query) => {
+                Pause::ForPingora(Framing::sized(length, 0), None)
+            }
+            Head::Plain { request, length, closes } => {
+                return Some(Plain { request, length, closes, is_last: length == unread.len() });
+            }
+            Head::Partial => {
+                if examined == 0 {
+                    exchange.deadline = Instant::now() + limits.head_timeout;
+                }
+                exchange.examined = unread.len();
+                return None;
+            }
+        });
+        None
+    }
+
+    #[inline]
+    fn carry_out(
+        &self,
+        verdict: Verdict,
+        plain: &Plain<'_>,
+        arrived: Moment,
+        is_draining: bool,
+        exchange: &mut Exchange,
+    ) {
+        let Verdict::Reply(reply) = verdict else {
+            exchange.pause = Some(Pause::ForPingora(Framing::sized(plain.length, 0), Some(verdict)));
+            return;
+        };
+        let closes = plain.closes || (is_draining && plain.is_last);
+        let body = if plain.request.method == "HEAD" { b"" } else { Reply::body(reply) };
+        self.log(&plain.request, arrived, reply, body.len());
+        exchange.write(reply, body, arrived, closes);
+        (exchange.answered, exchange.deadline) = (plain.length, arrived.instant + self.limits().idle_timeout);
+        if closes {
+            exchange.pause = Some(Pause::Close);
         }
     }
 }

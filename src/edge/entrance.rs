@@ -60,7 +60,7 @@ impl Entrance {
             return Outcome::Limited.count();
         }
         if is_over_limit {
-            return Box::pin(FrontDoor::turn_away(Either::Left(socket))).await;
+            return Box::pin(FrontDoor::turn_away(Either::Left(socket), peer)).await;
         }
         let deadline = Instant::now() + self.door.limits().head_timeout;
         let (transport, peer) = if self.tls.is_some() || self.expects_proxy_header {

@@ -1,5 +1,7 @@
 //! From a request to Waypost's answer, its click and its metrics. Both ways in share this.
 
+mod answer;
+
 use std::sync::{Arc, OnceLock};
 use std::time::{Instant, SystemTime};
 
@@ -13,8 +15,9 @@ use super::request::Request;
 use super::scope::{Guest, Scope};
 use crate::clicks::Clicks;
 use crate::config::Settings;
-use crate::link::{Answer, Key, Match, Site, Sites, Visit, decide, subscriber};
-use crate::resolve::{self, Guards, Limit, Resolver};
+use crate::link::{Answer, Key, Match, Site, Sites, Visit, decide};
+use crate::resolve::{self, Guards, Resolver};
+pub(super) use answer::Wait;
 
 pub struct Links {
     scope: ArcSwap<Scope>,
@@ -118,67 +121,6 @@ impl Links {
             answer @ (Answer::Site | Answer::Gone) => answer,
             _ if self.guards.refused_host(location).is_some() => Answer::Gone,
             answer => answer,
-        }
-    }
-
-    #[inline]
-    pub(super) fn expect(&self, request: &Request<'_>, scratch: &mut Scratch) {
-        let scope = self.scope();
-        let site = scope.sites.for_host(request.host);
-        site.link_path(request.path()).inspect(|path| self.resolver.expect(site, path, &mut scratch.key));
-    }
-
-    #[inline]
-    pub(super) async fn answer(&self, request: &Request<'_>, arrived: Moment, scratch: &mut Scratch) -> Verdict {
-        let scope = self.scope();
-        let (site, guest, visit) =
-            (scope.sites.for_host(request.host), Guest::new(&scope, request, &self.clicks), request.visit());
-        let has_site = site.has_pages() || self.unmatched == Unmatched::Host;
-        let limits_misses = scope.limits_misses && !has_site;
-        if scope.blocks(guest.address) {
-            return Page::Forbidden.verdict();
-        }
-        if limits_misses && let Err(wait) = self.guards.limiter.check(Limit::Misses, subscriber(guest.address)) {
-            return Reply::limited(wait);
-        }
-        let Some(link_path) = site.link_path(visit.path).filter(|_| !request.is_upgrade) else {
-            return if has_site { Verdict::Site } else { Page::NotFound.verdict() };
-        };
-        let is_public = scope.is_public(site) && self.desk.get().is_some();
-        if is_public && matches!(link_path, b"/api/shorten" | b"/api/expand") {
-            return Verdict::Desk;
-        }
-
-        let (now, location) = (arrived.unix_milliseconds, &mut scratch.location);
-        if link_path.ends_with(b"+") && Box::pin(self.has_preview(site, link_path, &guest)).await {
-            return Verdict::Preview;
-        }
-        let answer = |found: Match<'_>| match self.decide(site, found, &visit, &guest, now, location) {
-            Answer::Redirect { status, max_age, variant } => {
-                guest.count_click(site, found.route.id, found.route.code, variant, now);
-                Some(Reply::redirect(status.into(), max_age, arrived))
-            }
-            Answer::Guarded { .. } => Some(Verdict::Gate),
-            Answer::Fallback => Some(Reply::fallback()),
-            Answer::Gone => Some(Page::Gone.verdict()),
-            Answer::Site => None,
-        };
-        match self.resolver.find(site, link_path, &mut scratch.key, answer).await {
-            resolve::Outcome::Found(Some(verdict)) => verdict,
-            _ if is_public && link_path.len() <= 1 => Verdict::Desk,
-            resolve::Outcome::CannotSay if has_site => Verdict::SiteOrUnavailable,
-            resolve::Outcome::CannotSay => Page::Unavailable.verdict(),
-            _ if has_site => Verdict::Site,
-            _ => {
-                self.note_miss(request);
-                if limits_misses
-                    && let Err(wait) =
-                        Box::pin(self.guards.limiter.take(Limit::Misses, subscriber(guest.address), 1)).await
-                {
-                    return Reply::limited(wait);
-                }
-                Page::NotFound.verdict()
-            }
         }
     }
 }

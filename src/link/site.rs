@@ -131,9 +131,11 @@ impl Sites {
             return Some((from, from.own_path(target, b"")?.into_owned()));
         }
         let (span, host) = (authority_span(target)?, host_of(target)?);
-        let after_host = span.start + host_name(target[span.clone()].as_bytes()).len();
+        let (before, rest) = target.split_at(span.start);
+        let (spelt, after) = rest.split_at(host_name(target[span].as_bytes()).len());
+        let target: Cow<'_, str> = if spelt == host { target.into() } else { [before, &host, after].concat().into() };
         let site = self.for_host(host.as_bytes());
-        Some((site, site.own_path(&[&target[..span.start], &host, &target[after_host..]].concat(), b"")?.into_owned()))
+        Some((site, site.own_path(&target, b"")?.into_owned()))
     }
 }
 

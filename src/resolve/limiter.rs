@@ -72,6 +72,11 @@ impl Limiter {
         }
     }
 
+    /// If not, no call here ever waits.
+    pub fn is_shared(&self) -> bool {
+        self.redis.is_some()
+    }
+
     /// Fails if this node knows that the subject has used up its window. It asks nobody.
     pub fn check(&self, limit: Limit, subject: u64) -> Result<(), RetryAfter> {
         let Some((window, rate)) = self.windows.get(&(limit, subject)).zip(self.rate(limit)) else { return Ok(()) };

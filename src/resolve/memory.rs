@@ -3,7 +3,6 @@
 
 mod table;
 
-use std::cell::RefCell;
 use std::hash::BuildHasher;
 use std::hint::black_box;
 
@@ -23,10 +22,9 @@ const MISS_BUDGET_BYTES: u64 = 2 << 20;
 /// About as many waits for memory as a processor can overlap.
 const FETCHED_TOGETHER: usize = 32;
 
-thread_local! {
-    /// The two hashes of each key that this thread is about to read.
-    static EXPECTED: RefCell<Vec<[u64; 2]>> = const { RefCell::new(Vec::new()) };
-}
+/// Where a key would be: the hash for its shard, and that for the shard's table.
+#[derive(Clone, Copy)]
+pub struct Hint(u64, u64);
 
 pub struct Memory {
     shards: Box<[Shard]>,
@@ -57,29 +55,24 @@ impl Memory {
         Self { shards: (0..SHARDS).map(|_| Shard(RwLock::new(Tables::new(budget, &hasher)))).collect(), budget, hasher }
     }
 
-    /// Notes a key for [`Self::fetch_expected`], which must follow on the same thread.
     #[inline]
-    pub fn expect(&self, key: &Key) {
-        EXPECTED
-            .with_borrow_mut(|expected| expected.push([key.fixed_hash(), self.hasher.hash_one(table::name_of(key))]));
+    pub fn hint(&self, key: &Key) -> Hint {
+        Hint(key.fixed_hash(), self.hasher.hash_one(table::name_of(key)))
     }
 
-    /// Brings the expected keys' entries into the processor's cache. One at a time, each of the less visited
-    /// links would wait for memory three times over; side by side, the waits overlap.
+    /// Brings entries into the processor's cache. One at a time, each of the less visited links would wait
+    /// for memory three times over; side by side, the waits overlap.
     #[inline]
-    pub fn fetch_expected(&self) {
-        EXPECTED.with_borrow_mut(|expected| {
-            for some in expected.chunks(FETCHED_TOGETHER).filter(|some| some.len() > 1) {
-                // Taking a lock waits for every read before it, so all are taken first.
-                let locked: SmallVec<[_; FETCHED_TOGETHER]> =
-                    some.iter().filter_map(|&[shard, hash]| Some((self.shard(shard).try_read()?, hash))).collect();
-                let entries: SmallVec<[_; FETCHED_TOGETHER]> =
-                    locked.iter().map(|(tables, hash)| tables.links.likely(*hash)).collect();
-                let lines = |entry: &&[u8]| [0, 64, 128, 150].map(|at| entry.get(at).copied().unwrap_or_default());
-                entries.iter().map(lines).for_each(|bytes| _ = black_box(bytes));
-            }
-            expected.clear();
-        });
+    pub fn fetch_ahead(&self, hints: &[Hint]) {
+        for some in hints.chunks(FETCHED_TOGETHER) {
+            // Taking a lock waits for every read before it, so all are taken first.
+            let locked: SmallVec<[_; FETCHED_TOGETHER]> =
+                some.iter().filter_map(|&Hint(shard, hash)| Some((self.shard(shard).try_read()?, hash))).collect();
+            let entries: SmallVec<[_; FETCHED_TOGETHER]> =
+                locked.iter().map(|(tables, hash)| tables.links.likely(*hash)).collect();
+            let lines = |entry: &&[u8]| [0, 64, 128, 150].map(|at| entry.get(at).copied().unwrap_or_default());
+            entries.iter().map(lines).for_each(|bytes| _ = black_box(bytes));
+        }
     }
 
     /// `None` if the key is unknown. A remembered miss has no routes.

@@ -128,6 +128,9 @@ fn start(node: &Node, listeners: Listeners, is_stopping: &watch::Sender<bool>) -
         listeners.tls.map(|listener| anyhow::Ok((listener, Some(node.certificates.acceptor(&["h2", "http/1.1"])?))));
 
     let mut edge = Serving { drain: watch::Sender::new(false), tasks: Vec::new() };
+    for (runtime, door) in &workers {
+        runtime.spawn(door.clone().usher(edge.drain.subscribe()));
+    }
     for (listener, acceptor) in std::iter::once((listeners.edge, None)).chain(tls.transpose()?) {
         let server = |(runtime, door): &(Handle, Arc<FrontDoor>)| {
             let entrance = Entrance::new(door.clone(), acceptor.clone(), settings.proxy_protocol, max_connections);

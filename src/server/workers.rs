@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 
 use tokio::runtime::{Builder, Handle};
 
-/// How many tasks run before the sockets are polled again. A request takes three turns, and with
-/// Tokio's 61 the next requests would break into the batch.
+/// How many tasks run before the sockets are polled again. A page of the site takes several turns, and
+/// with Tokio's 61 the next requests would break into the batch.
 const TASKS_BETWEEN_POLLS: u32 = 255;
 
 /// They run until the process ends.

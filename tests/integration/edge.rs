@@ -9,6 +9,7 @@ mod framing;
 mod http2;
 mod limits;
 mod logs;
+mod sharing;
 mod sites;
 mod streaming;
 mod tls;

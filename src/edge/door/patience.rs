@@ -3,7 +3,6 @@
 //! Setting a timer and watching for the drain at every request would cost a tenth of a redirect.
 //! So each is registered once for the connection's task, and looked at again only when it is due.
 
-use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 use std::time::Instant;
@@ -26,29 +25,13 @@ impl<'a, D: Future> Patience<'a, D> {
         Self { timer, drain_alarm: Some(drain_alarm), drain, grace_ends: None }
     }
 
-    #[inline]
-    pub fn is_draining(&self) -> bool {
-        self.drain.has_changed().unwrap_or(true)
-    }
-
-    /// `None` at the deadline or, for a connection that is idle, shortly after a drain begins.
-    #[inline]
-    pub async fn wait<T>(&mut self, work: impl Future<Output = T>, deadline: Instant, is_idle: bool) -> Option<T> {
-        let mut work = pin!(work);
-        poll_fn(|context| match work.as_mut().poll(context) {
-            Poll::Ready(done) => Poll::Ready(Some(done)),
-            Poll::Pending => self.poll_deadline(context, deadline, is_idle).map(|()| None),
-        })
-        .await
-    }
-
-    #[inline]
-    fn poll_deadline(&mut self, context: &mut Context<'_>, mut deadline: Instant, is_idle: bool) -> Poll<()> {
+    /// Ready at the deadline or, for a connection that is idle, shortly after a drain begins.
+    pub fn poll_deadline(&mut self, context: &mut Context<'_>, mut deadline: Instant, is_idle: bool) -> Poll<()> {
         if let Some(alarm) = self.drain_alarm.take() {
             // If either is due already, the lines below see it.
             let _ = (register(alarm, context), register(self.timer.as_mut(), context));
         }
-        if is_idle && self.is_draining() {
+        if is_idle && super::is_draining(self.drain) {
             deadline = deadline.min(*self.grace_ends.get_or_insert_with(|| Instant::now() + DRAIN_GRACE));
         }
         if !self.timer.is_elapsed() && self.timer.deadline().into_std() <= deadline {
