@@ -13,7 +13,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
-use pingora::apps::{HttpServerApp, ServerApp};
+use pingora::apps::HttpServerApp;
 use pingora::protocols::http::ServerSession;
 use pingora::server::ShutdownWatch;
 use pingora_proxy::HttpProxy;
@@ -96,7 +96,7 @@ impl FrontDoor {
                 Pause::Http2 => {
                     let Connection { transport, unread, .. } = connection;
                     let lent = Lent::stream(transport, peer, Protocol::Http2, unread, Framing::open());
-                    return drop(self.process_new(lent, &drain).await);
+                    return Box::pin(self.serve_http2(lent, &mut patience, &drain)).await;
                 }
                 Pause::ForVerdict(wait, arrived) => {
                     let Connection { unread, exchange, .. } = &mut connection;

@@ -8,7 +8,6 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use http::{HeaderName, StatusCode, Version, header};
 use parking_lot::Mutex;
-use pingora::apps::HttpServerOptions;
 use pingora::http::{RequestHeader, ResponseHeader};
 use pingora::modules::http::HttpModules;
 use pingora::protocols::http::v2::server::default_h2_options;
@@ -61,8 +60,7 @@ impl SiteProxy {
             upstream_keepalive_pool_size: IDLE_UPSTREAM_CONNECTIONS,
             ..ServerConf::default()
         };
-        let (mut server, mut http2) = (HttpServerOptions::default(), default_h2_options());
-        server.h2_idle_timeout = Some(self.limits.idle_timeout);
+        let mut http2 = default_h2_options();
         http2
             .max_concurrent_streams(self.limits.http2_streams.get())
             .max_pending_accept_reset_streams(self.limits.http2_resets.get() as usize)
@@ -70,7 +68,7 @@ impl SiteProxy {
             .initial_window_size(HTTP2_WINDOW_BYTES)
             .initial_connection_window_size(HTTP2_WINDOW_BYTES * 2);
         let mut proxy = http_proxy(&Arc::new(conf), self);
-        (proxy.server_options, proxy.h2_options) = (Some(server), Some(http2));
+        proxy.h2_options = Some(http2);
         proxy
     }
 }

@@ -87,6 +87,44 @@ fn a_stream_past_the_limit_is_refused() {
 }
 
 #[test]
+fn streams_that_arrive_together_are_all_answered() {
+    for memory_mb in [0, 16] {
+        let node = Setup::new().yaml(&format!("cache: {{memory_mb: {memory_mb}}}")).start();
+        node.api.link("/", TARGET);
+        let (mut connection, streams) = (greeted(&node), Vec::from_iter((1..180).step_by(2)));
+        connection.write(&streams.iter().copied().flat_map(request).collect::<Vec<_>>()).unwrap();
+        let mut answered: Vec<_> = streams.iter().map(|_| next(&mut connection, HEADERS).0).collect();
+        answered.sort_unstable();
+        assert_eq!(answered, streams);
+        assert_eq!(node.api.metric(r#"waypost_requests_total{outcome="redirect"}"#), 90);
+    }
+}
+
+#[test]
+fn many_malformed_streams_end_the_connection() {
+    let node = Setup::new().yaml("limits: {idle_timeout: 1h}").start();
+    let mut connection = greeted(&node);
+    let without_a_host = |index: u32| frame(HEADERS, END_STREAM | END_HEADERS, 2 * index + 1, &PAGE[..3]);
+    connection.write(&without_a_host(0)).unwrap();
+    assert_eq!(next(&mut connection, HEADERS).0, 1);
+    connection.write(&(1..32).flat_map(without_a_host).collect::<Vec<_>>()).unwrap();
+    connection.rest();
+}
+
+#[test]
+fn a_connection_is_not_idle_while_the_site_thinks() {
+    let site = BareSite::new();
+    let node = node_with(&site, "idle_timeout: 1s");
+    let mut waiting = greeted(&node);
+    waiting.write(&request(1)).unwrap();
+    let upstream = site.accept();
+    greeted(&node).rest();
+    upstream.write(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
+    assert_eq!(next(&mut waiting, HEADERS).0, 1);
+    waiting.rest();
+}
+
+#[test]
 fn a_flood_of_resets_ends_the_connection() {
     let site = BareSite::new();
     let node = node_with(&site, "http2_resets: 8");
