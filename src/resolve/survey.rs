@@ -72,13 +72,13 @@ fn checksum(header: &[u8], body: &[u8]) -> [u8; 8] {
 impl Resolver {
     pub(super) async fn keep_surveyed(&self, began: Head) -> Infallible {
         let mut next_save = Instant::now();
-        let mut is_preloaded = !self.preloads;
+        let (mut is_preloaded, mut is_scan_unsaved) = (!self.preloads, false);
         let mut outage = Outage::of("surveying the links");
         loop {
             let step = async {
                 let filter = self.filter.get();
                 if filter.as_ref().is_none_or(|filter| self.should_rebuild(filter)) {
-                    self.survey(began, filter.map_or(0, |filter| filter.keys())).await?;
+                    is_scan_unsaved |= self.survey(began, filter.map_or(0, |filter| filter.keys())).await?;
                 }
                 if !is_preloaded {
                     self.preload().await?;
@@ -86,7 +86,8 @@ impl Resolver {
                 }
                 if Instant::now() >= next_save {
                     next_save = Instant::now() + CONSIDER_SAVING_EVERY;
-                    self.save_survey_if_due().await?;
+                    self.save_survey_if_due(is_scan_unsaved).await?;
+                    is_scan_unsaved = false;
                 }
                 Result::Ok(())
             };
@@ -99,12 +100,13 @@ impl Resolver {
         filter.is_full() && filter.bytes() < self.filter_budget_bytes
     }
 
-    async fn survey(&self, began: Head, known_keys: usize) -> Result<()> {
+    /// Whether it took a scan, for want of a saved survey that would do.
+    async fn survey(&self, began: Head, known_keys: usize) -> Result<bool> {
         let head = self.store.head().await?;
         if let Some(saved) = self.saved_survey(head).await?
             && self.adopt(saved, began).await?
         {
-            return Ok(());
+            return Ok(false);
         }
         let expected_keys = known_keys.max(head.links as usize);
         let filter = Filter::new(expected_keys, self.filter_budget_bytes);
@@ -115,7 +117,7 @@ impl Resolver {
             after = last.link_id;
         }
         survey.filter.holds_at_least(head.links as usize);
-        self.adopt(survey, began).await.map(drop)
+        self.adopt(survey, began).await
     }
 
     /// `false` if the history no longer reaches back to the survey.
@@ -157,11 +159,11 @@ impl Resolver {
         Ok(saved.filter(|saved| !self.should_rebuild(&saved.filter)))
     }
 
-    async fn save_survey_if_due(&self) -> Result<()> {
+    async fn save_survey_if_due(&self, is_scan_unsaved: bool) -> Result<()> {
         let Some(filter) = self.filter.get().filter(|filter| filter.keys() as i64 >= WORTH_SAVING) else {
             return Ok(());
         };
-        let saved = self.usable_header().await?;
+        let saved = self.usable_header().await?.filter(|_| !is_scan_unsaved);
         let Some(position) = self.feed.position() else { return Ok(()) };
         // A save writes 2 bytes a link, so a larger store waits for more changes.
         let changes_worth_a_save = WORTH_SAVING.max(filter.keys() as i64 / 100);

@@ -36,6 +36,21 @@ fn a_restarted_node_reads_from_redis_without_a_scan(store: &Store) {
 }
 
 #[test]
+fn a_damaged_survey_is_replaced() {
+    let store = Store::postgres();
+    fill(&store, 205_000);
+    let saved_bytes = || store.number("SELECT coalesce(sum(length(data)), 0) FROM waypost_survey");
+    let node = Setup::on(&store).start();
+    eventually("a survey to be saved", || saved_bytes() > 0);
+    let (setup, whole) = (node.stop(), saved_bytes());
+
+    store.execute("UPDATE waypost_survey SET data = substr(data, 9) WHERE piece = 1");
+    let node = setup.start().once_filtered();
+    node.visit("/bulk4711").leads_to(TARGET);
+    eventually("the survey to be whole again", || saved_bytes() == whole);
+}
+
+#[test]
 fn past_its_budget_the_filter_says_so_and_every_answer_is_right() {
     const LINKS: usize = 850_000;
     let store = Store::postgres();
