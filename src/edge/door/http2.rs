@@ -12,7 +12,6 @@ use pingora::protocols::http::ServerSession;
 use pingora::protocols::http::v2::server::{H2Accept, HttpSession, handshake};
 use pingora::protocols::{Digest, Stream};
 use pingora::server::ShutdownWatch;
-use smallvec::SmallVec;
 use tokio::task::JoinSet;
 
 use super::patience::Patience;
@@ -51,7 +50,7 @@ impl FrontDoor {
         let greeting = tokio::time::timeout(idle_timeout, handshake(stream, self.pingora.h2_options()));
         let Ok(Ok(mut connection)) = Box::pin(greeting).await else { return };
 
-        let (mut arrivals, mut tasks, mut scratch) = (SmallVec::<[_; 1]>::new(), JoinSet::new(), Scratch::default());
+        let (mut arrivals, mut tasks, mut scratch) = (Vec::with_capacity(1), JoinSet::new(), Scratch::default());
         let (mut deadline, mut malformed, mut is_leaving) = (Instant::now() + idle_timeout, 0, false);
         loop {
             let event = {
@@ -84,9 +83,10 @@ impl FrontDoor {
                 Event::Lull => {
                     let_others_catch_up().await;
                     let arrived = Moment::now();
-                    for session in std::mem::take(&mut arrivals) {
+                    for session in arrivals.drain(..) {
                         self.begin_stream(session, arrived, &mut scratch, &mut tasks, drain);
                     }
+                    arrivals.shrink_to(1);
                     // A busy connection may never come to wait.
                     while tasks.try_join_next().is_some() {}
                     deadline = arrived.instant + idle_timeout;
