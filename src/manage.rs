@@ -71,7 +71,7 @@ pub use crate::link::{
 };
 use crate::link::{Key, Link};
 use crate::resolve::{Guards, Resolver};
-pub use crate::store::{Counts, MAX_ROWS_PER_COMMIT, Pick, Sort, State};
+pub use crate::store::{Counts, MAX_ROWS_PER_COMMIT, Pick, Sort, State, Stretch};
 use crate::store::{Store, StoreError, Stored, Write};
 
 const HEAVY_READ_TIMEOUT: Duration = Duration::from_mins(1);

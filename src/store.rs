@@ -25,6 +25,7 @@ mod secrets;
 mod sign_ins;
 mod sqlite;
 mod stamp;
+mod stretch;
 mod survey;
 mod tally;
 mod uses;
@@ -50,6 +51,7 @@ pub use list::{Cursor, Filter, Sort, State};
 pub use previews::Preview;
 pub use sign_ins::StoredSignIn;
 pub use stamp::Stamp;
+pub use stretch::Stretch;
 pub use tally::{Counts, Dimension, SLOT_MILLISECONDS, Slot, Tally, Visitors, slot_of};
 
 use crate::config::{StoreSettings, StoreUrl};

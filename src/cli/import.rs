@@ -68,6 +68,8 @@ impl Import {
             files.iter_mut().try_for_each(|file| file.add(outcome))
         };
         let is_dry_run = self.options.dry_run;
+        // That file must never give the short URL of a link that a crash has undone.
+        self.options.may_stretch = self.output.is_none();
         let imported = transfer::import(manager, actor, file, self.options, on_row).await;
         progress.finish_and_clear();
         let summary = imported.inspect_err(exit_if_misused)?;

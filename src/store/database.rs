@@ -30,6 +30,11 @@ pub trait Database: Send + Sync {
         Ok(())
     }
 
+    /// Whether it is certain that no other process has the store open.
+    fn is_alone(&self) -> bool {
+        false
+    }
+
     /// How many replicas [`Lane::Replica`] can name.
     fn replicas(&self) -> usize {
         0

@@ -94,10 +94,7 @@ impl Store {
 
     /// What a write would give now. Nothing is kept.
     pub async fn rehearse<W: Write>(&self, mut write: W) -> Result<W::Output> {
-        let mut ledger = Ledger::open(self, write.rows()).await?;
-        write.prepare(&mut ledger);
-        ledger.load().await?;
-        write.apply(&mut ledger).await
+        Ledger::open(self, write.rows()).await?.enter(&mut write).await
     }
 
     async fn commit_groups(self) {
@@ -127,7 +124,8 @@ impl Store {
         for job in group {
             job.apply(&mut ledger).await?;
         }
-        ledger.commit().await
+        let (transaction, statements) = ledger.close();
+        transaction.commit(statements).await
     }
 }
 

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::database::{Insert, Lane, Purpose, Statement, Transaction, only_row, sql};
 use super::links::{ALL_COLUMNS, COLUMNS, flags, json, select_by_keys};
-use super::{Counts, MAX_ROWS_PER_COMMIT, Result, Stamp, Store, StoreError, Stored, Subject, now, search};
+use super::{Counts, MAX_ROWS_PER_COMMIT, Result, Stamp, Store, StoreError, Stored, Subject, Write, now, search};
 use crate::link::{Code, Key, Link, LinkId};
 
 pub struct Ledger {
@@ -40,7 +40,10 @@ pub struct Ledger {
 impl Ledger {
     pub(super) async fn open(store: &Store, rows: usize) -> Result<Self> {
         let purpose = if rows > MAX_ROWS_PER_COMMIT { Purpose::Import } else { Purpose::Write };
-        let mut transaction = store.begin(purpose).await?;
+        Self::within(store.begin(purpose).await?).await
+    }
+
+    pub(super) async fn within(mut transaction: Box<dyn Transaction>) -> Result<Self> {
         let lock = sql!("SELECT stamp, last_link_id, links, code_counter, code_secret FROM waypost_head FOR UPDATE");
         let mut head = only_row(transaction.query(lock).await?)?;
         Ok(Self {
@@ -64,6 +67,17 @@ impl Ledger {
             totals: Insert::new("waypost_totals", "subject, people, bots"),
             uses: Insert::new("waypost_uses", "link_id, uses"),
         })
+    }
+
+    /// Makes a write that shares the ledger with no other.
+    pub(super) async fn enter<W: Write>(&mut self, write: &mut W) -> Result<W::Output> {
+        write.prepare(self);
+        self.load().await?;
+        write.apply(self).await
+    }
+
+    pub(super) fn link_count(&self) -> u64 {
+        self.link_count.unsigned_abs()
     }
 
     pub fn now(&self) -> Timestamp {
@@ -242,7 +256,8 @@ impl Ledger {
         Ok(stored)
     }
 
-    pub(super) async fn commit(mut self) -> Result<()> {
+    /// The transaction, and the statements that it has yet to run.
+    pub(super) fn close(mut self) -> (Box<dyn Transaction>, Vec<Statement>) {
         let mut statements = Vec::new();
         if !self.replaced.is_empty() {
             statements.push(search::outdate(self.replaced.clone(), self.stamp));
@@ -268,7 +283,7 @@ impl Ledger {
         }
         let inserts = [links, tags, self.history, self.new_receipts, self.totals, self.uses];
         statements.extend(inserts.into_iter().filter_map(|insert| insert.statement("")));
-        self.transaction.commit(statements).await
+        (self.transaction, statements)
     }
 }
 

@@ -3,11 +3,13 @@
 mod dialect;
 mod pool;
 
-use std::path::Path;
-use std::sync::Arc;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use rusqlite::ErrorCode;
+use rustix::process::{FlockType, fcntl_getlk};
 
 use super::database::{Database, Lane, Purpose, Rows, Statement, Transaction, each, only_row, sql};
 use super::{Result, StoreError};
@@ -34,6 +36,9 @@ pub struct Sqlite {
     feed: Arc<Pool>,
     general: Arc<Pool>,
     writer: Arc<Pool>,
+    path: PathBuf,
+    /// Never closed, since that would drop this process's locks on the file.
+    file: OnceLock<Option<&'static File>>,
 }
 
 impl Sqlite {
@@ -44,6 +49,8 @@ impl Sqlite {
             feed: pool(1),
             general: pool(settings.connections.get() as usize),
             writer: pool(1),
+            path: path.to_owned(),
+            file: OnceLock::new(),
         }
     }
 }
@@ -79,6 +86,12 @@ impl Database for Sqlite {
             self.read(Lane::General, vec![sql!("PRAGMA wal_checkpoint(PASSIVE)")]).await?;
         }
         Ok(())
+    }
+
+    /// Every connection to a file in WAL mode keeps a lock on it, and a process does not see its own.
+    fn is_alone(&self) -> bool {
+        let file = self.file.get_or_init(|| File::open(&self.path).ok().map(|file| &*Box::leak(Box::new(file))));
+        file.is_some_and(|file| matches!(fcntl_getlk(file, &FlockType::WriteLock.into()), Ok(None)))
     }
 
     async fn begin(&self, purpose: Purpose) -> Result<Box<dyn Transaction>> {

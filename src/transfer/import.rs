@@ -16,7 +16,7 @@ use super::ImportOptions;
 use super::meaning::Meaning;
 use super::read::List;
 use super::row::{Form, Row, quoted};
-use crate::manage::{Actor, Effect, ImportMode, Kind, Manager, Refusal};
+use crate::manage::{Actor, Effect, ImportMode, Kind, Manager, Refusal, Stretch};
 use batches::{Batch, Batches};
 
 /// Each takes a thread, and a workbook's shared texts take memory.
@@ -82,8 +82,9 @@ pub struct Outcome<'a> {
     pub is_decoded: bool,
 }
 
-/// Imports a file of any layout in flat memory, and tells `on_row` of each row once it is committed. Dropping
-/// the future stops the import between two commits. [`receive`](super::receive) makes a file of an upload.
+/// Imports a file of any layout in flat memory, and tells `on_row` of each row once it is committed, unless the
+/// options say otherwise. Dropping the future stops the import between two commits.
+/// [`receive`](super::receive) makes a file of an upload.
 pub async fn import(
     manager: &Manager,
     actor: &Actor,
@@ -93,7 +94,7 @@ pub async fn import(
 ) -> Result<Summary, ImportError> {
     manager.require_import(actor, options.site.as_deref(), options.override_site)?;
     let (sites, mode) = (manager.sites(), ImportMode { on_conflict: options.on_conflict, is_dry_run: options.dry_run });
-    let is_decoded = options.encoding.is_some();
+    let (is_decoded, mut stretch) = (options.encoding.is_some(), options.may_stretch.then(Stretch::default));
     let turn = IMPORTS.acquire().await;
     let survey = move || {
         let mut list = List::open(file, &options)?;
@@ -104,10 +105,18 @@ pub async fn import(
     let mut batches = Batches::read(list, meaning, manager.most_rows_per_import());
 
     let (mut summary, mut done, mut without_password) = (Summary::default(), 0, 0);
+    // Of the first row that is not committed.
+    let mut line = 0;
     while let Some(Batch { rows, links, .. }) = batches.next().await {
-        manager.rest_between_imports().await;
-        let (line, began) = (rows.first().map_or(0, |(row, _)| row.line), Instant::now());
-        let made = manager.import(actor, links, mode).await.map_err(|cause| ImportError::Stopped { line, cause })?;
+        if !stretch.as_ref().is_some_and(Stretch::is_open) {
+            line = rows.first().map_or(0, |(row, _)| row.line);
+            if !mode.is_dry_run {
+                manager.rest_between_imports().await;
+            }
+        }
+        let began = Instant::now();
+        let made = manager.import(actor, links, mode, stretch.as_mut()).await;
+        let made = made.map_err(|cause| ImportError::Stopped { line, cause })?;
         batches.adapt(began.elapsed());
         let mut made = made.into_iter();
         for (row, asked) in rows {
@@ -132,6 +141,9 @@ pub async fn import(
             let result = result.as_ref().map(|(effect, url)| (*effect, if is_made_up { "" } else { url.as_str() }));
             on_row(&Outcome { row: &row, result: result.map_err(String::as_str), done, total, is_decoded })?;
         }
+    }
+    if let Some(stretch) = &mut stretch {
+        stretch.commit().await.map_err(|error| ImportError::Stopped { line, cause: error.into() })?;
     }
     batches.end().await?;
     Ok(Summary { notes: notes(&unknown_columns, without_password), ..summary })

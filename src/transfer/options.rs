@@ -50,6 +50,10 @@ pub struct ImportOptions {
     #[arg(long)]
     #[param(inline)]
     pub layout: Option<Layout>,
+    /// Rows may be told of before they are committed: see [`crate::manage::Stretch`].
+    #[arg(skip)]
+    #[serde(skip)]
+    pub may_stretch: bool,
 }
 
 /// The layouts that have no header.

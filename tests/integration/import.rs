@@ -1,5 +1,6 @@
 //! Moving in and out: what holds for a file of any layout.
 
+mod alone;
 mod corpus;
 mod export;
 mod layouts;
