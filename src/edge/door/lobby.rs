@@ -7,7 +7,7 @@ use std::future::poll_fn;
 use std::mem::swap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{AcqRel, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::time::Instant;
 
@@ -36,8 +36,8 @@ pub struct Sitter {
     pub connection: Connection,
     bell: Waker,
     task: Waker,
-    /// The deadline that the task last saw, and will wake by.
-    watched: Instant,
+    /// The deadline by which the task will wake. Without one, it waits for the usher.
+    watched: Option<Instant>,
 }
 
 impl Lobby {
@@ -88,16 +88,21 @@ impl Seat {
         connection: Connection,
         patience: &mut Patience<'_, impl Future>,
     ) -> impl Future<Output = (Connection, Pause)> {
-        let (bell, task, watched) = (self.clone().into(), Waker::noop().clone(), connection.exchange.deadline);
-        *self.sitter.lock() = Some(Sitter { connection, bell, task, watched });
+        let (bell, task, mut overrun) = (self.clone().into(), Waker::noop().clone(), None);
+        *self.sitter.lock() = Some(Sitter { connection, bell, task, watched: None });
         self.wake_by_ref();
         poll_fn(move |context| {
             let mut place = self.sitter.lock();
             let Sitter { connection, task, watched, .. } = place.as_mut().expect("only this takes the sitter");
             task.clone_from(context.waker());
-            *watched = connection.exchange.deadline;
             if !connection.is_paused() {
-                ready!(patience.poll_deadline(context, *watched, connection.is_idle()));
+                let deadline = *watched.insert(connection.exchange.deadline);
+                ready!(patience.poll_deadline(context, deadline, connection.is_idle()));
+                // What came in time is still served, but a client that keeps sending gains nothing.
+                if self.has_rung.load(Acquire) && overrun.replace(deadline) != Some(deadline) {
+                    *watched = None;
+                    return Poll::Pending;
+                }
             }
             let Sitter { mut connection, .. } = place.take().expect("it was just there");
             let pause = connection.take_pause();
@@ -124,7 +129,7 @@ impl Sitter {
     #[inline]
     pub fn part(&mut self, has_more: bool, is_draining: bool) {
         let is_paused = self.connection.is_paused();
-        if is_paused || is_draining || self.connection.exchange.deadline < self.watched {
+        if is_paused || is_draining || self.watched.is_none_or(|watched| self.connection.exchange.deadline < watched) {
             self.task.wake_by_ref();
         }
         if has_more && !is_paused {
