@@ -19,7 +19,7 @@ use crate::store::{Counts, Dimension, Filter, Snapshot, Subject, Tally};
 
 const NAMES_SHOWN: usize = 100;
 const TOP_LINKS_SHOWN: usize = 20;
-/// More than are shown, since some may be deleted, and their order is an estimate.
+/// More than are shown, since their order is an estimate.
 const TOP_LINK_CANDIDATES: usize = 30;
 const MISSED_PATHS_SHOWN: usize = 50;
 const OTHER: &str = "other";
@@ -168,8 +168,7 @@ impl Manager {
                 };
                 snapshot.tallies(&subjects, &calendar.slots, take).await?;
                 if is_whole_site {
-                    let likely = tally.shares(Dimension::TopLink).into_iter().filter_map(|(id, _)| id.parse().ok());
-                    let likely: Vec<LinkId> = likely.take(TOP_LINK_CANDIDATES).collect();
+                    let likely = likely_top_links(&mut snapshot, &tally).await?;
                     let add = |link_id, _, counts: Counts| *by_link.entry(link_id).or_default() += counts.people;
                     snapshot.counts(&likely, &calendar.slots, add).await?;
                 }
@@ -220,14 +219,28 @@ impl Manager {
     }
 }
 
+/// Of a site, without those that have been deleted since.
+async fn likely_top_links(snapshot: &mut Snapshot, tally: &Tally) -> Result<Vec<LinkId>> {
+    let named: Vec<LinkId> =
+        tally.shares(Dimension::TopLink).into_iter().filter_map(|(id, _)| id.parse().ok()).collect();
+    let mut likely = Vec::new();
+    for some in named.chunks(TOP_LINK_CANDIDATES) {
+        let links = snapshot.links(some.to_vec()).await?.into_iter().map(|stored| stored.link);
+        likely.extend(links.filter(|link| !link.deleted).map(|link| link.id));
+        if likely.len() >= TOP_LINK_CANDIDATES {
+            break;
+        }
+    }
+    Ok(likely)
+}
+
 async fn top_links(snapshot: &mut Snapshot, site: &Site, by_link: HashMap<LinkId, u64>) -> Result<Vec<TopLink>> {
     let mut ids: Vec<LinkId> = by_link.iter().filter(|(_, clicks)| **clicks > 0).map(|(id, _)| *id).collect();
     ids.sort_unstable_by_key(|id| (Reverse(by_link[id]), *id));
-    ids.truncate(TOP_LINK_CANDIDATES);
-    let mut links: Vec<_> =
-        snapshot.links(ids).await?.into_iter().map(|stored| stored.link).filter(|link| !link.deleted).collect();
+    ids.truncate(TOP_LINKS_SHOWN);
+    let mut links: Vec<_> = snapshot.links(ids).await?.into_iter().map(|stored| stored.link).collect();
     links.sort_unstable_by_key(|link| (Reverse(by_link[&link.id]), link.id));
-    let shown = links.into_iter().take(TOP_LINKS_SHOWN).map(|link| TopLink {
+    let shown = links.into_iter().map(|link| TopLink {
         code: link.code.to_string(),
         short_url: site.short_url(&link.code),
         long_url: link.long_url.as_str().to_owned(),

@@ -75,6 +75,21 @@ fn a_referrer_is_a_host_name_or_else_other() {
 }
 
 #[test]
+fn many_deleted_links_do_not_crowd_the_others_out_of_the_top_links() {
+    let node = Node::start();
+    let (busy, quiet) = (0..40, 40..65);
+    node.api.bulk((0..65).map(|code| json!({"custom_alias": format!("c{code}"), "long_url": TARGET, "tags": ["all"]})));
+    for code in busy.clone().chain(busy.clone()).chain(quiet) {
+        node.visit(&format!("/c{code}")).is(302);
+    }
+    saves(&node, 105);
+    busy.for_each(|code| drop(node.api.delete(&format!("c{code}")).is(204)));
+    for report in [site_report(&node), node.api.get("/api/stats?tag=all").is(200).json()] {
+        assert_eq!(Vec::from_iter(rows(&report, "top_links").into_iter().map(|(_, clicks)| clicks)), [1; 20]);
+    }
+}
+
+#[test]
 fn a_deleted_link_leaves_the_top_links_and_its_clicks_stay_with_the_site() {
     let node = Node::start();
     for code in ["kept", "gone"] {
