@@ -39,9 +39,11 @@ pub enum OnConflict {
 }
 
 #[derive(Clone, Copy)]
-pub struct ImportMode {
+pub struct ImportMode<'a> {
     pub on_conflict: OnConflict,
     pub is_dry_run: bool,
+    /// For a process that serves no visitors.
+    pub stretch: Option<&'a Stretch>,
 }
 
 type Made = (Effect, Stored);
@@ -108,7 +110,7 @@ impl Manager {
         };
         draft.is_replay = receipt.is_some();
         draft.ticket = ticket;
-        let made = self.make(&policy, actor, vec![Ok(draft)], None, None).await?;
+        let made = self.make(&policy, actor, vec![Ok(draft)], None).await?;
         self.views_of_made(&policy, made).await?.remove(0)
     }
 
@@ -139,9 +141,7 @@ impl Manager {
             let drafts: Vec<_> =
                 items.by_ref().take(MAX_ROWS_PER_COMMIT).map(|item| Draft::new(&policy, actor, item?, None)).collect();
             let count = drafts.len();
-            match async { self.views_of_made(&policy, self.make(&policy, actor, drafts, None, None).await?).await }
-                .await
-            {
+            match async { self.views_of_made(&policy, self.make(&policy, actor, drafts, None).await?).await }.await {
                 Ok(views) => results.extend(views),
                 Err(refusal) if results.is_empty() => return Err(refusal),
                 // The links that were made must still be reported.
@@ -167,21 +167,18 @@ impl Manager {
     }
 
     /// Up to [`Self::most_rows_per_import`] rows, in one transaction. Gives each row's effect and short URL.
-    /// A `stretch` is for a process that serves no visitors and makes no other write.
     pub async fn import(
         &self,
         actor: &Actor,
         rows: Vec<ImportedLink>,
-        mode: ImportMode,
-        stretch: Option<&mut Stretch>,
+        mode: ImportMode<'_>,
     ) -> Result<Vec<Result<(Effect, String)>>> {
         actor.require_writer()?;
         let policy = self.policy.load_full();
         let drafts = rows.into_iter().map(|row| Draft::new(&policy, actor, row.fields, Some(row.past))).collect();
         let with_url =
             |(effect, stored): Made| Ok((effect, policy.site(Some(&stored.link.site))?.short_url(&stored.link.code)));
-        let made = self.make(&policy, actor, drafts, Some(mode), stretch).await?;
-        Ok(made.into_iter().map(|made| with_url(made?)).collect())
+        Ok(self.make(&policy, actor, drafts, Some(mode)).await?.into_iter().map(|made| with_url(made?)).collect())
     }
 
     async fn make(
@@ -189,20 +186,18 @@ impl Manager {
         policy: &std::sync::Arc<Policy>,
         actor: &Actor,
         mut drafts: Vec<Result<Draft>>,
-        import: Option<ImportMode>,
-        mut stretch: Option<&mut Stretch>,
+        import: Option<ImportMode<'_>>,
     ) -> Result<Vec<Result<Made>>> {
         let on_conflict = import.map(|mode| mode.on_conflict);
-        self.check_drafts(policy, actor, &mut drafts, import, stretch.as_deref_mut()).await?;
-        // An open stretch must still see whether another process has come.
-        if drafts.iter().all(Result::is_err) && !stretch.as_ref().is_some_and(|stretch| stretch.is_open()) {
+        self.check_drafts(policy, actor, &mut drafts, import).await?;
+        if drafts.iter().all(Result::is_err) {
             return Ok(drafts.into_iter().filter_map(Result::err).map(Err).collect());
         }
         let batch = Batch { policy: policy.clone(), actor: actor.clone(), drafts, on_conflict };
-        match stretch {
-            _ if import.is_some_and(|mode| mode.is_dry_run) => Ok(self.store.rehearse(batch).await?),
-            Some(stretch) => Ok(self.store.write_in(stretch, batch).await?),
-            None => self.write(batch).await,
+        match import {
+            Some(ImportMode { is_dry_run: true, .. }) => Ok(self.store.rehearse(batch).await?),
+            Some(ImportMode { stretch: Some(stretch), .. }) => Ok(self.store.write_in(stretch, batch).await?),
+            _ => self.write(batch).await,
         }
     }
 
@@ -211,8 +206,7 @@ impl Manager {
         policy: &Policy,
         actor: &Actor,
         drafts: &mut [Result<Draft>],
-        import: Option<ImportMode>,
-        stretch: Option<&mut Stretch>,
+        import: Option<ImportMode<'_>>,
     ) -> Result<()> {
         let to_check: Vec<_> = (drafts.iter().enumerate())
             .filter_map(|(index, draft)| {
@@ -224,10 +218,6 @@ impl Manager {
                 (policy.reputation.is_some() || (has_custom_code && is_code_checked)).then_some((index, site, draft))
             })
             .collect();
-        // The checks read what is committed, and may wait long for the site.
-        if let Some(stretch) = stretch.filter(|_| !to_check.is_empty()) {
-            stretch.commit().await?;
-        }
         let keys: Vec<_> =
             to_check.iter().filter(|(.., draft)| !draft.link.generated).map(|(.., draft)| draft.link.key()).collect();
         let stored = if keys.is_empty() { Vec::new() } else { self.store.links_at(&keys).await? };

@@ -93,8 +93,8 @@ pub async fn import(
     mut on_row: impl FnMut(&Outcome<'_>) -> io::Result<()>,
 ) -> Result<Summary, ImportError> {
     manager.require_import(actor, options.site.as_deref(), options.override_site)?;
-    let (sites, mode) = (manager.sites(), ImportMode { on_conflict: options.on_conflict, is_dry_run: options.dry_run });
-    let (is_decoded, mut stretch) = (options.encoding.is_some(), options.may_stretch.then(Stretch::default));
+    let ImportOptions { on_conflict, dry_run: is_dry_run, may_stretch, .. } = options;
+    let (sites, is_decoded) = (manager.sites(), options.encoding.is_some());
     let turn = IMPORTS.acquire().await;
     let survey = move || {
         let mut list = List::open(file, &options)?;
@@ -105,24 +105,24 @@ pub async fn import(
     let mut batches = Batches::read(list, meaning, manager.most_rows_per_import());
 
     let (mut summary, mut done, mut without_password) = (Summary::default(), 0, 0);
-    // Of the first row that is not committed.
-    let mut line = 0;
+    let mut stretch = Stretch::default();
     while let Some(Batch { rows, links, .. }) = batches.next().await {
-        if !stretch.as_ref().is_some_and(Stretch::is_open) {
-            line = rows.first().map_or(0, |(row, _)| row.line);
-            if !mode.is_dry_run {
-                manager.rest_between_imports().await;
-            }
+        if !is_dry_run && stretch.unsaved_from().await.is_none() {
+            manager.rest_between_imports().await;
         }
-        let began = Instant::now();
-        let made = manager.import(actor, links, mode, stretch.as_mut()).await;
-        let made = made.map_err(|cause| ImportError::Stopped { line, cause })?;
+        stretch.mark = rows.first().map_or(0, |(row, _)| row.line);
+        let (mode, began) =
+            (ImportMode { on_conflict, is_dry_run, stretch: may_stretch.then_some(&stretch) }, Instant::now());
+        let made = match manager.import(actor, links, mode).await {
+            Ok(made) => made,
+            Err(cause) => return Err(stopped(&stretch, cause).await),
+        };
         batches.adapt(began.elapsed());
         let mut made = made.into_iter();
         for (row, asked) in rows {
             let result = asked.and_then(|asked| {
                 let (effect, short_url) = joint(made.by_ref().take(asked.links).collect()).map_err(reason)?;
-                let effect = if asked.is_repeat && mode.is_dry_run { Effect::Unchanged } else { effect };
+                let effect = if asked.is_repeat && is_dry_run { Effect::Unchanged } else { effect };
                 without_password += u64::from(asked.lacks_password && effect == Effect::Created);
                 Ok((effect, short_url))
             });
@@ -137,16 +137,30 @@ pub async fn import(
                 Err(_) => &mut summary.refused,
             } += 1;
             done += 1;
-            let is_made_up = mode.is_dry_run && row.source().is_empty();
+            let is_made_up = is_dry_run && row.source().is_empty();
             let result = result.as_ref().map(|(effect, url)| (*effect, if is_made_up { "" } else { url.as_str() }));
-            on_row(&Outcome { row: &row, result: result.map_err(String::as_str), done, total, is_decoded })?;
+            let outcome = Outcome { row: &row, result: result.map_err(String::as_str), done, total, is_decoded };
+            if let Err(error) = on_row(&outcome) {
+                return commit(&stretch).await.and(Err(error.into()));
+            }
         }
     }
-    if let Some(stretch) = &mut stretch {
-        stretch.commit().await.map_err(|error| ImportError::Stopped { line, cause: error.into() })?;
-    }
+    commit(&stretch).await?;
     batches.end().await?;
     Ok(Summary { notes: notes(&unknown_columns, without_password), ..summary })
+}
+
+async fn commit(stretch: &Stretch) -> Result<(), ImportError> {
+    match stretch.commit().await {
+        Ok(()) => Ok(()),
+        Err(error) => Err(stopped(stretch, error.into()).await),
+    }
+}
+
+/// Keeps what can be kept of the rows before the fault.
+async fn stopped(stretch: &Stretch, cause: Refusal) -> ImportError {
+    stretch.commit().await.ok();
+    ImportError::Stopped { line: stretch.unsaved_from().await.unwrap_or(stretch.mark), cause }
 }
 
 /// A row with codes on several sites is refused if any of its links is.

@@ -41,17 +41,25 @@ fn a_failure_names_the_first_row_that_is_not_kept() {
 }
 
 #[test]
-fn a_process_that_arrives_meanwhile_is_let_in() {
-    const ROWS: usize = 30_000;
+fn a_process_that_arrives_is_let_in_though_the_import_is_stuck_on_its_output() {
     let store = said_to_be_large();
     let setup = Setup::on(&store);
-    setup.file("list.csv", format!("c0,{TARGET}\nbad,htp://example.com/\n{}", numbered_rows(ROWS)));
-    let mut import = setup.begin(&["import", "list.csv"]);
-    import.comes_to_log("line 2:");
-    Setup::on(&store).yaml("store: {timeout: 60s}").run(&["shorten", TARGET, "--alias", "late"]).exits(0);
-    assert_eq!(import.exit().code(), Some(1));
+    setup.file("list.csv", numbered_rows(10) + &format!("bad,htp://example.com/{}\n", "a".repeat(500)).repeat(500));
+    setup.run_program("mkfifo", &["refused"]).exits(0);
+    let mut import = setup.begin(&["import", "list.csv", "--refused", "refused"]);
+    let mut refused = std::fs::File::open(setup.path("refused")).unwrap();
+    import.comes_to_log("line 11:");
 
-    assert_eq!(imported(&store), ROWS as i64 + 2);
-    let id = |code: &str| store.number(&format!("SELECT id FROM waypost_links WHERE code = '{code}'"));
-    assert!(id("late") < id(&format!("c{ROWS}")), "it had to wait for the end");
+    Setup::on(&store).run(&["shorten", TARGET, "--alias", "late"]).exits(0);
+    assert_eq!(imported(&store), 11);
+    std::io::copy(&mut refused, &mut std::io::sink()).unwrap();
+    assert_eq!(import.exit().code(), Some(1));
+}
+
+#[test]
+fn a_file_that_cannot_be_written_undoes_no_row() {
+    let store = said_to_be_large();
+    let list = numbered_rows(10) + &"bad,htp://example.com/\n".repeat(900);
+    Setup::on(&store).import(list, &["--refused", "/dev/full"]).exits(1).mentions("No space left");
+    assert_eq!(imported(&store), 10);
 }
