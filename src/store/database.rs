@@ -65,6 +65,8 @@ pub enum Purpose {
     Write,
     /// The same, for more rows than [`super::MAX_ROWS_PER_COMMIT`], and likely to be followed by its like.
     Import,
+    /// A [`super::Stretch`].
+    Stretch,
     /// A migration or a copy: one at a time across all nodes, and as long as it takes.
     Exclusive,
     /// Reads of one snapshot, for as long as they take.

@@ -24,6 +24,8 @@ const TO_READ: Room = Room { cache_mb: 1, ..TO_WRITE };
 const TO_WRITE: Room = Room { cache_mb: 4, log_mb: 128 };
 /// Holds the two scattered indexes of a million links, most of which each commit of an import changes.
 const TO_IMPORT: Room = Room { cache_mb: 96, log_mb: 2 * IMPORT_LOG_MB };
+/// Its batches are small, which leaves their memory to the cache.
+const TO_STRETCH: Room = Room { cache_mb: 192, ..TO_IMPORT };
 /// Past this, an import checkpoints between two commits. Within one, it would hold up the process's other writes.
 const IMPORT_LOG_MB: u64 = 350;
 /// The log starts afresh only after a pass that no commit overtook, and each pass is shorter than the last.
@@ -98,6 +100,7 @@ impl Database for Sqlite {
         let (pool, room, begin) = match purpose {
             Purpose::Write | Purpose::Exclusive => (&self.writer, TO_WRITE, "BEGIN IMMEDIATE"),
             Purpose::Import => (&self.writer, TO_IMPORT, "BEGIN IMMEDIATE"),
+            Purpose::Stretch => (&self.writer, TO_STRETCH, "BEGIN IMMEDIATE"),
             Purpose::Snapshot => (&self.general, TO_READ, "BEGIN"),
         };
         Ok(Box::new(Session { lease: Some(pool.lease(room).await?), begin: Some(begin) }))

@@ -69,7 +69,7 @@ impl Store {
         let Open { transaction, began, rows } = match state.open.take() {
             Some(open) => open,
             None if database.is_alone() => {
-                let (transaction, began) = (database.begin(Purpose::Import).await?, Instant::now());
+                let (transaction, began) = (database.begin(Purpose::Stretch).await?, Instant::now());
                 tokio::spawn(self.clone().end_in_time(Arc::downgrade(&stretch.state), began));
                 state.unsaved_from = Some(stretch.mark);
                 Open { transaction, began, rows: 0 }
@@ -78,7 +78,7 @@ impl Store {
         };
         let (mut ledger, rows) = (Ledger::within(transaction).await?, rows + write.rows() as u64);
         let output = ledger.enter(&mut write).await?;
-        let is_full = rows * SHARE_OF_LINKS >= ledger.link_count();
+        let is_full = rows >= (ledger.link_count() / SHARE_OF_LINKS).max(database.most_rows_per_import() as u64);
         let (mut transaction, statements) = ledger.close();
         transaction.run(statements).await?;
         state.open = Some(Open { transaction, began, rows });

@@ -117,7 +117,7 @@ pub async fn import(
             Ok(made) => made,
             Err(cause) => return Err(stopped(&stretch, cause).await),
         };
-        batches.adapt(began.elapsed());
+        batches.adapt(began.elapsed(), stretch.unsaved_from().await.is_some());
         let mut made = made.into_iter();
         for (row, asked) in rows {
             let result = asked.and_then(|asked| {

@@ -49,7 +49,7 @@ impl Openings {
 
     fn of(&self, purpose: Purpose) -> &str {
         match purpose {
-            Purpose::Write | Purpose::Import => &self.write,
+            Purpose::Write | Purpose::Import | Purpose::Stretch => &self.write,
             Purpose::Exclusive => &self.exclusive,
             Purpose::Snapshot => &self.snapshot,
         }
@@ -91,8 +91,8 @@ impl PostgresTransaction {
         };
         let batch = Batch { opening, statements, commit, during: State::Writing };
         let results = match self.purpose {
-            Purpose::Write | Purpose::Import if opening.is_some() => self.lease.start(batch).await?,
-            Purpose::Write | Purpose::Import => self.lease.send(batch).await?,
+            Purpose::Write | Purpose::Import | Purpose::Stretch if opening.is_some() => self.lease.start(batch).await?,
+            Purpose::Write | Purpose::Import | Purpose::Stretch => self.lease.send(batch).await?,
             Purpose::Exclusive | Purpose::Snapshot => {
                 let batch = Batch { opening: None, during: State::Cancellable, ..batch };
                 if opening.is_some() {

@@ -18,6 +18,8 @@ use crate::transfer::read::List;
 use crate::transfer::row::Row;
 
 const LONGEST_COMMIT: Duration = Duration::from_millis(500);
+/// Where batches share a commit, a larger one would only push its own pages out of the cache.
+const PIECES_IN_A_STRETCH: usize = 4;
 /// Also of what is read ahead.
 const MAX_BATCH_BYTES: usize = 8 << 20;
 
@@ -68,9 +70,10 @@ impl Batches {
     }
 
     /// Sizes the next batch by how long the last one took.
-    pub fn adapt(&mut self, took: Duration) {
+    pub fn adapt(&mut self, took: Duration, is_in_a_stretch: bool) {
+        let most_pieces = if is_in_a_stretch { PIECES_IN_A_STRETCH } else { self.most_pieces };
         let growth = LONGEST_COMMIT.div_duration_f64(took).min(2.0);
-        self.pieces_per_batch = ((self.pieces_per_batch as f64 * growth) as usize).clamp(1, self.most_pieces);
+        self.pieces_per_batch = ((self.pieces_per_batch as f64 * growth) as usize).clamp(1, most_pieces);
     }
 
     /// Fails if the file was not read to its end.
