@@ -129,7 +129,7 @@ fn start(node: &Node, listeners: Listeners, is_stopping: &watch::Sender<bool>) -
 
     let mut edge = Serving { drain: watch::Sender::new(false), tasks: Vec::new() };
     for (runtime, door) in &workers {
-        runtime.spawn(door.clone().usher(edge.drain.subscribe()));
+        runtime.spawn(door.usher(edge.drain.subscribe()));
     }
     for (listener, acceptor) in std::iter::once((listeners.edge, None)).chain(tls.transpose()?) {
         let server = |(runtime, door): &(Handle, Arc<FrontDoor>)| {

@@ -1,7 +1,6 @@
 //! A thread's rounds of its connections. It reads for all, answers for all, and writes for all, so that
 //! each kind of work finds its code still in the processor's caches.
 
-use std::convert::Infallible;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -21,22 +20,25 @@ const SEATS_IN_A_ROUND: usize = 64;
 type Round<T> = SmallVec<[T; SEATS_IN_A_ROUND]>;
 
 impl FrontDoor {
-    /// Must run on the thread that serves this door's connections.
-    pub async fn usher(self: Arc<Self>, drain: ShutdownWatch) -> Infallible {
+    /// Must run on the thread that serves this door's connections. It does not keep the door alive, so that a
+    /// node that stops closes its store.
+    pub fn usher(self: &Arc<Self>, drain: ShutdownWatch) -> impl Future<Output = ()> + use<> {
+        let (door, lobby) = (Arc::downgrade(self), self.lobby.clone());
         // Tokio's budget is meant for one connection's work.
-        unconstrained(async {
+        unconstrained(async move {
             let mut seats = Vec::new();
             loop {
-                self.lobby.take_rung(&mut seats).await;
-                seats.chunks(SEATS_IN_A_ROUND).for_each(|seats| self.make_a_round(seats, is_draining(&drain)));
+                lobby.take_rung(&mut seats).await;
+                let Some(door) = door.upgrade() else { return };
+                seats.chunks(SEATS_IN_A_ROUND).for_each(|seats| door.make_a_round(seats, is_draining(&drain)));
+                drop(door);
                 seats.clear();
                 // A connection that always has more must not keep the other sockets from being polled.
-                if self.lobby.has_rung() {
+                if lobby.has_rung() {
                     yield_now().await;
                 }
             }
         })
-        .await
     }
 
     fn make_a_round(&self, seats: &[Arc<Seat>], is_draining: bool) {

@@ -109,6 +109,14 @@ fn a_damaged_file_is_found_and_left_alone_and_a_backup_mends_it() {
 }
 
 #[test]
+fn a_node_that_stops_leaves_the_store_in_one_file() {
+    let node = in_its_folder().start().once_filtered();
+    node.api.link("menu", TARGET);
+    node.visit("/menu").leads_to(TARGET);
+    assert!(!node.stop().path(&format!("{FILE}-wal")).exists());
+}
+
+#[test]
 fn a_command_says_when_it_finds_no_store() {
     let setup = in_its_folder();
     assert_eq!(setup.run(&["export"]).exits(1).mentions("there is no store at /").mentions(FILE).stdout, "");
