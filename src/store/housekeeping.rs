@@ -16,6 +16,9 @@ const ROWS_PER_BATCH: i64 = 1000;
 /// A process that has saved nothing for this long is gone, and will retry no batch.
 const CLICK_WRITER_RETENTION: Duration = Duration::from_hours(24 * 90);
 
+/// A claim that was slow to reach the store finds others that were made meanwhile, and are no sign of a wrong clock.
+const SLOWEST_CLAIM: Duration = Duration::from_mins(1);
+
 impl Store {
     /// Gives one node at a time the right to sweep, for `term`.
     pub async fn claim_sweep(&self, term: Duration) -> Result<bool> {
@@ -25,7 +28,7 @@ impl Store {
             "UPDATE waypost_meta SET value = $2 WHERE name = 'next_sweep' AND (value <= $1 OR value > $3) RETURNING value",
             now,
             now + term,
-            now + 2 * term,
+            now + 2 * term + microseconds(SLOWEST_CLAIM),
         );
         Ok(!self.execute(claim).await?.is_empty())
     }

@@ -10,6 +10,7 @@ on_every_store![
     old_statistics_are_removed_and_totals_stay,
     an_idempotency_key_is_forgotten_after_its_time,
     nodes_take_turns_to_sweep,
+    a_claim_a_little_ahead_stands_and_one_far_ahead_does_not,
 ];
 
 const DAY: i64 = 86_400;
@@ -29,11 +30,14 @@ fn age(store: &Store, table: &str, column: &str, days: i64) {
     store.execute(&format!("UPDATE waypost_{table} SET {column} = {column} - {}", days * DAY * 1_000_000));
 }
 
+fn claim(store: &Store) -> i64 {
+    store.number("SELECT value FROM waypost_meta WHERE name = 'next_sweep'")
+}
+
 /// Waits for a sweep to be claimed, and gives the time at which that claim ends.
 fn next_claim(store: &Store) -> i64 {
-    let claim = || store.number("SELECT value FROM waypost_meta WHERE name = 'next_sweep'");
-    let earlier = claim();
-    wait_for("a sweep", || Some(claim()).filter(|&now| now != earlier))
+    let earlier = claim(store);
+    wait_for("a sweep", || Some(claim(store)).filter(|&now| now != earlier))
 }
 
 fn wait_for_a_whole_sweep(store: &Store) {
@@ -145,4 +149,17 @@ fn nodes_take_turns_to_sweep(store: &Store) {
     nodes[0].api.bulk((0..1200).map(|_| json!({"long_url": TARGET, "expires_at": from_now(-2 * DAY)})));
     eventually("every link to go", || nodes[0].api.list("").is_empty());
     assert_eq!(rows(store, "history WHERE actor = 'housekeeping'"), 1200);
+}
+
+fn a_claim_a_little_ahead_stands_and_one_far_ahead_does_not(store: &Store) {
+    let _node = sweeping(store, "");
+    let claim_until =
+        |end: i64| store.execute(&format!("UPDATE waypost_meta SET value = {end} WHERE name = 'next_sweep'"));
+    let soon = next_claim(store) + 10 * SWEEP_EVERY_MS * 1000;
+    claim_until(soon);
+    assert!(next_claim(store) > soon);
+
+    let tomorrow = soon + DAY * 1_000_000;
+    claim_until(tomorrow);
+    eventually("a sweep", || claim(store) < tomorrow);
 }
