@@ -84,6 +84,19 @@ fn a_later_head_has_its_own_deadline() {
 }
 
 #[test]
+fn a_request_that_came_in_time_is_answered_by_a_node_that_stalled() {
+    let node = on_one_thread("limits: {idle_timeout: 3s}").start();
+    node.api.link("menu", TARGET);
+    let (mut browser, request) = (node.connect(), Request::get("/menu"));
+    browser.send(&request).leads_to(TARGET);
+    node.process.signal(Signal::STOP);
+    browser.write(&request.bytes()).unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(3500));
+    node.process.signal(Signal::CONT);
+    browser.answer_to(&request).unwrap().leads_to(TARGET);
+}
+
+#[test]
 fn many_clients_get_their_own_answers_from_memory_the_store_and_the_site() {
     for memory_mb in [0, 16] {
         let site = MockSite::answering(404);
