@@ -2,12 +2,15 @@
 
 use std::io::ErrorKind;
 use std::net::SocketAddr;
+use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use anyhow::Context;
+use rustix::net::{SocketFlags, acceptfrom_with};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use socket2::{Domain, Socket, Type};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::io::Interest;
+use tokio::net::TcpStream;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
@@ -109,26 +112,28 @@ where
     S: Fn(TcpStream, SocketAddr, watch::Receiver<bool>) -> F,
     F: Future<Output = ()> + Send + 'static,
 {
-    let listener = TcpListener::from_std(listener)?;
+    // As a stream it only tells when to accept. Tokio's listener would register each socket with this runtime,
+    // whichever serves it, and spend a read on it before its request has come.
+    let listener = TcpStream::from_std(OwnedFd::from(listener).into())?;
+    let take = || {
+        let (socket, peer) = acceptfrom_with(&listener, SocketFlags::NONBLOCK | SocketFlags::CLOEXEC)?;
+        std::io::Result::Ok((socket, peer.ok_or(ErrorKind::ConnectionAborted)?.try_into()?))
+    };
     let servers: Vec<_> = servers.into_iter().map(|(runtime, serve)| (runtime, serve, TaskTracker::new())).collect();
     // This one never marks the change as seen, so that a connection's copy sees it whenever it was made.
     let unseen = drain.clone();
-    let here = Handle::current().id();
-    let begin = |(mut socket, peer): (TcpStream, SocketAddr)| {
+    let begin = |(socket, peer): (OwnedFd, SocketAddr)| {
         let (runtime, serve, connections) =
             servers.iter().min_by_key(|(.., connections)| connections.len()).ok_or(ErrorKind::NotConnected)?;
         // A socket is polled by the runtime that it was made in.
-        if runtime.id() != here {
-            let (bare, _entered) = (socket.into_std()?, runtime.enter());
-            socket = TcpStream::from_std(bare)?;
-        }
-        connections.spawn_on(serve(socket, peer, unseen.clone()), runtime);
+        let _entered = runtime.enter();
+        connections.spawn(serve(TcpStream::from_std(socket.into())?, peer, unseen.clone()));
         std::io::Result::Ok(())
     };
     let keep_accepting = async {
         let mut is_failing = false;
         loop {
-            match listener.accept().await.and_then(begin) {
+            match listener.async_io(Interest::READABLE, take).await.and_then(begin) {
                 Ok(()) => is_failing = false,
                 Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
                 Err(error) => {
@@ -145,11 +150,7 @@ where
         _ = drain.changed() => {}
     }
     // Closing would reset the connections that the kernel has already taken.
-    let listener = listener.into_std()?;
-    for (socket, peer) in std::iter::from_fn(|| listener.accept().ok()).take(LAST_ACCEPTS) {
-        socket.set_nonblocking(true)?;
-        begin((TcpStream::from_std(socket)?, peer))?;
-    }
+    std::iter::from_fn(|| take().ok()).take(LAST_ACCEPTS).try_for_each(begin)?;
     drop(listener);
     for (.., connections) in servers {
         connections.close();
