@@ -54,8 +54,10 @@ impl Store {
         let mut snapshot = self.begin(Purpose::Snapshot).await?;
         let built = Builder::read(&mut *snapshot, after, segment.is_full.then_some(segment.last_id)).await?;
         snapshot.commit(Vec::new()).await?;
+        // Building the last segment again at once would take all the time that a burst of writes leaves.
+        let is_last = !segment.is_full && built.blocks.len() < BLOCKS_PER_SEGMENT;
         self.save_segment(segment, after, built, stamp).await?;
-        Ok(missing > MAX_UNINDEXED)
+        Ok(missing > MAX_UNINDEXED && !is_last)
     }
 
     async fn save_segment(&self, segment: &Segment, after: LinkId, built: Builder, stamp: i64) -> Result<()> {
