@@ -1,5 +1,6 @@
 //! The embedded engine. Calls run on blocking threads; one connection writes, and others read beside it.
 
+mod checkpoints;
 mod dialect;
 mod pool;
 
@@ -11,10 +12,11 @@ use async_trait::async_trait;
 use rusqlite::ErrorCode;
 use rustix::process::{FlockType, fcntl_getlk};
 
-use super::database::{Database, Lane, Purpose, Rows, Statement, Transaction, each, only_row, sql};
+use super::database::{Database, Lane, Purpose, Rows, Statement, Transaction};
 use super::{Result, StoreError};
 use crate::config::StoreSettings;
-use pool::{Lease, Pool, Room, pages_in};
+use checkpoints::Checkpoints;
+use pool::{Lease, Pool, Room};
 
 const LOOKUP_CONNECTIONS: usize = 4;
 
@@ -23,13 +25,9 @@ const TO_READ: Room = Room { cache_mb: 1, ..TO_WRITE };
 /// A long log lets a checkpoint write an index page once for many commits.
 const TO_WRITE: Room = Room { cache_mb: 4, log_mb: 128 };
 /// Holds the two scattered indexes of a million links, most of which each commit of an import changes.
-const TO_IMPORT: Room = Room { cache_mb: 96, log_mb: 2 * IMPORT_LOG_MB };
+const TO_IMPORT: Room = Room { cache_mb: 96, log_mb: 350 };
 /// Its batches are small, which leaves their memory to the cache.
 const TO_STRETCH: Room = Room { cache_mb: 192, ..TO_IMPORT };
-/// Past this, an import checkpoints between two commits. Within one, it would hold up the process's other writes.
-const IMPORT_LOG_MB: u64 = 350;
-/// The log starts afresh only after a pass that no commit overtook, and each pass is shorter than the last.
-const CHECKPOINT_PASSES: usize = 3;
 
 const MOST_ROWS_PER_IMPORT: usize = 24_000;
 
@@ -38,6 +36,7 @@ pub struct Sqlite {
     feed: Arc<Pool>,
     general: Arc<Pool>,
     writer: Arc<Pool>,
+    checkpoints: Checkpoints,
     path: PathBuf,
     /// Never closed, since that would drop this process's locks on the file.
     file: OnceLock<Option<&'static File>>,
@@ -46,11 +45,13 @@ pub struct Sqlite {
 impl Sqlite {
     pub fn new(path: &Path, settings: &StoreSettings) -> Self {
         let pool = |size| Pool::new(path, size, settings.timeout);
+        let writer = pool(1);
         Self {
             lookups: pool(LOOKUP_CONNECTIONS),
             feed: pool(1),
             general: pool(settings.connections.get() as usize),
-            writer: pool(1),
+            checkpoints: Checkpoints::new(pool(1), writer.clone()),
+            writer,
             path: path.to_owned(),
             file: OnceLock::new(),
         }
@@ -78,16 +79,7 @@ impl Database for Sqlite {
     }
 
     async fn rest_between_imports(&self) -> Result<()> {
-        for _ in 0..CHECKPOINT_PASSES {
-            let [rows] = each(self.read(Lane::General, vec![sql!("PRAGMA wal_checkpoint(NOOP)")]).await?)?;
-            let mut row = only_row(rows)?;
-            let (_is_busy, pages, moved) = (row.int()?, row.int()?, row.int()?);
-            if moved == pages || pages < pages_in(IMPORT_LOG_MB).cast_signed() {
-                break;
-            }
-            self.read(Lane::General, vec![sql!("PRAGMA wal_checkpoint(PASSIVE)")]).await?;
-        }
-        Ok(())
+        self.checkpoints.look_between_imports().await
     }
 
     /// Every connection to a file in WAL mode keeps a lock on it, and a process does not see its own.
@@ -97,6 +89,9 @@ impl Database for Sqlite {
     }
 
     async fn begin(&self, purpose: Purpose) -> Result<Box<dyn Transaction>> {
+        if purpose == Purpose::Write {
+            self.checkpoints.look_in_the_background();
+        }
         let (pool, room, begin) = match purpose {
             Purpose::Write | Purpose::Exclusive => (&self.writer, TO_WRITE, "BEGIN IMMEDIATE"),
             Purpose::Import => (&self.writer, TO_IMPORT, "BEGIN IMMEDIATE"),

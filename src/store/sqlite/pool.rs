@@ -19,7 +19,7 @@ use crate::store::{Result, StoreError};
 const LOCK_POLL: Duration = Duration::from_micros(250);
 
 /// Longer than the small writes between two commits of an import take.
-const KEEP_ROOM: Duration = Duration::from_secs(2);
+pub const KEEP_ROOM: Duration = Duration::from_secs(2);
 
 const PAGE_BYTES: u64 = 4096;
 
@@ -47,7 +47,7 @@ struct Open {
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Room {
     pub cache_mb: u64,
-    /// A commit that leaves the write-ahead log longer moves it into the database.
+    /// Past this, the write-ahead log is due for a checkpoint. Past twice this, a commit makes one.
     pub log_mb: u64,
 }
 
@@ -147,8 +147,8 @@ impl Lease {
             open.connection.execute_batch(&format!(
                 "PRAGMA cache_size = -{}; PRAGMA wal_autocheckpoint = {}; PRAGMA journal_size_limit = {}",
                 cache_mb << 10,
-                pages_in(log_mb),
-                2 * (log_mb << 20),
+                pages_in(2 * log_mb),
+                3 * (log_mb << 20),
             ))?;
         }
         Ok(&self.open.insert(open).connection)
