@@ -4,9 +4,8 @@ mod checkpoints;
 mod dialect;
 mod pool;
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::path::Path;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use rusqlite::ErrorCode;
@@ -37,9 +36,6 @@ pub struct Sqlite {
     general: Arc<Pool>,
     writer: Arc<Pool>,
     checkpoints: Checkpoints,
-    path: PathBuf,
-    /// Never closed, since that would drop this process's locks on the file.
-    file: OnceLock<Option<&'static File>>,
 }
 
 impl Sqlite {
@@ -52,8 +48,6 @@ impl Sqlite {
             general: pool(settings.connections.get() as usize),
             checkpoints: Checkpoints::new(pool(1), writer.clone()),
             writer,
-            path: path.to_owned(),
-            file: OnceLock::new(),
         }
     }
 }
@@ -84,8 +78,7 @@ impl Database for Sqlite {
 
     /// Every connection to a file in WAL mode keeps a lock on it, and a process does not see its own.
     fn is_alone(&self) -> bool {
-        let file = self.file.get_or_init(|| File::open(&self.path).ok().map(|file| &*Box::leak(Box::new(file))));
-        file.is_some_and(|file| matches!(fcntl_getlk(file, &FlockType::WriteLock.into()), Ok(None)))
+        self.writer.file().is_some_and(|file| matches!(fcntl_getlk(file, &FlockType::WriteLock.into()), Ok(None)))
     }
 
     async fn begin(&self, purpose: Purpose) -> Result<Box<dyn Transaction>> {

@@ -1,6 +1,7 @@
 //! Moves the write-ahead log into the database beside the writes. SQLite would do it within a commit, and every
 //! other write would wait for the database's sync.
 
+use std::fs::File;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -56,9 +57,14 @@ impl Checkpoints {
             if moved == pages || pages < pages_in(room.log_mb).cast_signed() {
                 break;
             }
-            // The log starts afresh only after a pass that no commit overtook.
-            let (pool, room) = if pass < PASSES_BESIDE_WRITES { (&self.own, TO_READ) } else { (&self.writer, room) };
-            checkpoint(pool, room, "PASSIVE").await?;
+            if pass == PASSES_BESIDE_WRITES {
+                // The log starts afresh only after a pass that no commit overtook.
+                return checkpoint(&self.writer, room, "PASSIVE").await.map(drop);
+            }
+            checkpoint(&self.own, TO_READ, "PASSIVE").await?;
+            // SQLite would leave the sync of every pass to that last one, which also reports its failure.
+            let file = self.writer.file();
+            tokio::task::spawn_blocking(move || file.map(File::sync_data)).await.ok();
         }
         Ok(())
     }

@@ -1,11 +1,11 @@
 //! Connections to one SQLite file, opened as they are needed.
 
 use std::cell::Cell;
-use std::fs::{DirBuilder, OpenOptions};
+use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -34,6 +34,7 @@ pub struct Pool {
     timeout: Duration,
     permits: Arc<Semaphore>,
     idle: Mutex<Vec<Open>>,
+    file: OnceLock<Option<&'static File>>,
 }
 
 struct Open {
@@ -54,7 +55,7 @@ pub struct Room {
 impl Pool {
     pub fn new(path: &Path, size: usize, timeout: Duration) -> Arc<Self> {
         let permits = Arc::new(Semaphore::new(size));
-        Arc::new(Self { path: path.to_owned(), size, timeout, permits, idle: Mutex::default() })
+        Arc::new(Self { path: path.to_owned(), size, timeout, permits, idle: Mutex::default(), file: OnceLock::new() })
     }
 
     pub async fn lease(self: &Arc<Self>, room: Room) -> Result<Lease> {
@@ -69,6 +70,11 @@ impl Pool {
     /// Connections in use, and in all.
     pub fn usage(&self) -> (u32, u32) {
         ((self.size - self.permits.available_permits()) as u32, self.size as u32)
+    }
+
+    /// Never closed, since that would drop this process's locks on it.
+    pub fn file(&self) -> Option<&'static File> {
+        *self.file.get_or_init(|| File::open(&self.path).ok().map(|file| &*Box::leak(Box::new(file))))
     }
 
     fn connect(&self) -> Result<Connection> {
