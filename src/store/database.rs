@@ -25,7 +25,7 @@ pub trait Database: Send + Sync {
     /// Past this, a larger commit makes an import no quicker.
     fn most_rows_per_import(&self) -> usize;
 
-    /// Does the upkeep that an import's commits have put off, without holding up other writers.
+    /// Does the upkeep that an import's commits have put off, most of it beside other writers.
     async fn rest_between_imports(&self) -> Result<()> {
         Ok(())
     }

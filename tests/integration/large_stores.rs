@@ -72,23 +72,3 @@ fn past_its_budget_the_filter_says_so_and_every_answer_is_right() {
     }
     assert!((1..100).contains(&(misses() - before)), "{} of 1,000 misses reached the store", misses() - before);
 }
-
-#[test]
-fn a_long_log_is_moved_into_the_sqlite_file_and_begun_again() {
-    const BALLAST: u64 = 140 << 20;
-    let store = Store::sqlite();
-    let node = Setup::on(&store).start();
-    let size = |ending| std::fs::metadata(store.url().replace("sqlite://", "") + ending).unwrap().len();
-    node.api.link("before", TARGET);
-    store.execute(&format!("PRAGMA wal_autocheckpoint = 0; CREATE TABLE ballast AS SELECT zeroblob({BALLAST})"));
-    eventually("a write that does not lengthen the log", || {
-        let before = size("-wal");
-        node.api.generate(TARGET);
-        size("-wal") == before
-    });
-    assert!(size("") > BALLAST);
-    node.api.link("after", OTHER_TARGET);
-    let setup = node.crash();
-    assert_eq!(setup.show("before")["long_url"], TARGET);
-    assert_eq!(setup.show("after")["long_url"], OTHER_TARGET);
-}

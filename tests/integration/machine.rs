@@ -1,5 +1,6 @@
 //! Faults of the machine under a node. Each is explained, loses nothing that was acknowledged, and passes.
 
+mod checkpoints;
 mod clocks;
 mod descriptors;
 mod disks;

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
 
 use super::pool::{KEEP_ROOM, Pool, Room, pages_in};
 use super::{Session, TO_IMPORT, TO_READ, TO_WRITE};
-use crate::store::Result;
-use crate::store::database::{Rows, Transaction, only_row, sql};
+use crate::store::database::{Transaction, only_row, sql};
+use crate::store::{Result, StoreError};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
@@ -51,26 +52,44 @@ impl Checkpoints {
     }
 
     async fn make_if_due(&self, room: Room) -> Result<()> {
-        for pass in 0..=PASSES_BESIDE_WRITES {
-            let mut row = only_row(checkpoint(&self.own, TO_READ, "NOOP").await?)?;
-            let (_is_busy, pages, moved) = (row.int()?, row.int()?, row.int()?);
-            if moved == pages || pages < pages_in(room.log_mb).cast_signed() {
-                break;
-            }
-            if pass == PASSES_BESIDE_WRITES {
-                // The log starts afresh only after a pass that no commit overtook.
-                return checkpoint(&self.writer, room, "PASSIVE").await.map(drop);
-            }
-            checkpoint(&self.own, TO_READ, "PASSIVE").await?;
-            // SQLite would leave the sync of every pass to that last one, which also reports its failure.
-            let file = self.writer.file();
-            tokio::task::spawn_blocking(move || file.map(File::sync_data)).await.ok();
+        let mut log = checkpoint(&self.own, TO_READ, "NOOP").await?;
+        if log.moved == log.pages || log.pages < pages_in(room.log_mb).cast_signed() {
+            return Ok(());
         }
-        Ok(())
+        for _ in 0..PASSES_BESIDE_WRITES {
+            let moved_before = log.moved;
+            log = checkpoint(&self.own, TO_READ, "PASSIVE").await?;
+            // A reader, or another process's checkpoint, is in the way.
+            if log.moved <= moved_before {
+                return Ok(());
+            }
+            let pool = self.own.clone();
+            spawn_blocking(move || sync(&pool)).await.map_err(|error| StoreError::Failed(error.to_string()))??;
+        }
+        // The log starts afresh only after a pass that no commit overtook.
+        checkpoint(&self.writer, room, "PASSIVE").await.map(drop)
     }
 }
 
-async fn checkpoint(pool: &Arc<Pool>, room: Room, mode: &str) -> Result<Rows> {
+struct Log {
+    pages: i64,
+    moved: i64,
+}
+
+async fn checkpoint(pool: &Arc<Pool>, room: Room, mode: &str) -> Result<Log> {
     let session: &mut dyn Transaction = &mut Session { lease: Some(pool.lease(room).await?), begin: None };
-    session.query(sql!(format!("PRAGMA wal_checkpoint({mode})"))).await
+    let mut row = only_row(session.query(sql!(format!("PRAGMA wal_checkpoint({mode})"))).await?)?;
+    let (_is_busy, pages, moved) = (row.int()?, row.int()?, row.int()?);
+    Ok(Log { pages, moved })
+}
+
+/// SQLite would leave the sync of every pass to the last one.
+fn sync(pool: &Pool) -> Result<()> {
+    let Some(Err(error)) = pool.file().map(File::sync_data) else { return Ok(()) };
+    // The kernel has dropped pages that SQLite takes for moved. A reader that never ends keeps them in the log,
+    // from which the next process to open the store moves them again.
+    let reader =
+        pool.connect().and_then(|reader| Ok(reader.execute_batch("BEGIN; PRAGMA schema_version").map(|()| reader)?));
+    tracing::error!("cannot sync the store: {error}. Its -wal file grows until all its processes are restarted");
+    reader.map(std::mem::forget)
 }

@@ -34,7 +34,7 @@ pub struct Pool {
     timeout: Duration,
     permits: Arc<Semaphore>,
     idle: Mutex<Vec<Open>>,
-    file: OnceLock<Option<&'static File>>,
+    file: OnceLock<&'static File>,
 }
 
 struct Open {
@@ -74,10 +74,14 @@ impl Pool {
 
     /// Never closed, since that would drop this process's locks on it.
     pub fn file(&self) -> Option<&'static File> {
-        *self.file.get_or_init(|| File::open(&self.path).ok().map(|file| &*Box::leak(Box::new(file))))
+        if self.file.get().is_none() {
+            self.file.set(Box::leak(Box::new(File::open(&self.path).ok()?))).ok();
+        }
+        self.file.get().copied()
     }
 
-    fn connect(&self) -> Result<Connection> {
+    /// May block.
+    pub fn connect(&self) -> Result<Connection> {
         let path = self.path.display();
         create_private(&self.path).map_err(|error| StoreError::Misconfigured(format!("{path}: {error}")))?;
         let configured = || -> Result<Connection> {
